@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "collector/model/profile.hpp"
+
+namespace lightgap {
+
+struct LoadOptions {
+  bool keep_spans = false;
+};
+
+// Builds a Profile from the frames of any number of streams, interleaved in any way.
+class ProfileBuilder {
+ public:
+  explicit ProfileBuilder(const LoadOptions& options = {});
+  ~ProfileBuilder();
+
+  // Takes one whole frame, and ignores any that holds no chunk. Throws Error on damage.
+  void add_frame(std::string_view frame);
+
+  // The profile so far.
+  Profile build() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+// Loads captures and exports, told apart by content, and merges them. Throws Error.
+Profile load_files(std::span<const std::string> paths, const LoadOptions& options = {});
+
+// Loads a capture that is in memory.
+Profile load_capture(std::string_view bytes, const LoadOptions& options = {});
+
+}  // namespace lightgap

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "collector/model/profile.hpp"
+
+namespace lightgap {
+
+// Reads an exported CSV file, or a .ncu-rep through the user's own ncu. Throws Error.
+Profile import_file(const std::string& path);
+
+}  // namespace lightgap

@@ -1,0 +1,1 @@
+#include "collector/model/durations.hpp"

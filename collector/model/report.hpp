@@ -1,0 +1,165 @@
+#pragma once
+
+// A Profile, judged. What was not measured is nullopt, never zero.
+
+#include <memory>
+
+#include "collector/model/profile.hpp"
+#include "schema/verdict.hpp"
+
+namespace lightgap {
+
+enum class GroupBy { kernel, name, range, launch };
+
+struct Finding {
+  std::string id;
+  std::string summary;  // What is wrong, with its figures, in one sentence.
+  std::string advice;   // The next step.
+  Metrics evidence;
+  std::optional<double> gain_ns;  // An upper bound, over all launches.
+};
+
+// One of the counters whose maximum is a Speed of Light figure.
+struct Constituent {
+  std::string metric;
+  std::string label;  // "L1 load/store requests"
+  double pct = 0;
+  bool compute = false;
+  bool memory = false;
+};
+
+struct Occupancy {
+  double theoretical_pct = 0;
+  std::optional<double> waves;
+  std::map<std::string, unsigned> blocks_allowed_by;  // registers, shared memory, warps, blocks
+  std::vector<std::string> limited_by;
+};
+
+struct Stall {
+  std::string metric;
+  std::string label;
+  double share_pct = 0;
+};
+
+struct MemoryLevel {
+  std::string name;  // L1, L2 or DRAM.
+  std::optional<double> pct_of_peak;
+  std::optional<double> bytes;
+  std::optional<double> bytes_per_second;
+  std::optional<double> hit_rate_pct;
+};
+
+struct RooflinePoint {
+  std::string precision;  // fp16, fp32, fp64 or tensor.
+  std::string level;      // L1, L2 or DRAM.
+  double intensity = 0;   // Operations per byte.
+  double achieved_per_second = 0;
+  double peak_per_second = 0;
+  double peak_bytes_per_second = 0;
+  double ridge = 0;
+  bool memory_side = false;
+  double pct_of_roof = 0;
+};
+
+// --expect beside the measurement.
+struct Theory {
+  std::optional<double> flops;
+  std::optional<double> bytes;
+  std::optional<double> floor_ns;
+  std::optional<double> time_over_floor;
+  std::optional<double> traffic_over_expected;
+};
+
+struct Spread {
+  std::uint64_t count = 0;
+  double minimum = 0;
+  double lower_quartile = 0;
+  double upper_quartile = 0;
+  double maximum = 0;
+};
+
+// A row of the ranking: a kernel, all shapes of one name, or one launch.
+struct KernelReport {
+  std::vector<std::size_t> kernels;  // Indices into Profile::kernels.
+  std::optional<std::uint64_t> launch_id;
+  std::string name;
+  std::string demangled;
+  std::optional<Dimensions> grid;
+  std::optional<Dimensions> block;
+  std::optional<std::uint32_t> dynamic_shared_bytes;
+  std::optional<std::size_t> device;
+  Kernel::Kind kind = Kernel::Kind::kernel;
+
+  std::uint64_t launches = 0;
+  std::uint64_t measured = 0;
+  Method method = Method::trace;
+  std::optional<std::uint32_t> passes;
+  // For launches inside graphs: "graph-node", "outside-graph" or "whole-graph". Else empty.
+  std::string counter_route;
+
+  std::optional<double> duration_ns;  // The median.
+  bool duration_from_counters = false;
+  std::optional<Spread> duration_spread;
+  std::optional<double> total_ns;
+  std::optional<double> time_share_pct;
+
+  std::optional<double> compute_pct;
+  std::optional<double> memory_pct;
+  std::optional<Spread> compute_spread;
+  std::optional<Spread> memory_spread;
+  bool exact = false;
+  std::optional<Verdict> verdict;
+  std::optional<Level> level;
+  std::optional<std::string> limiter;
+  std::optional<double> recoverable_ns;
+  std::optional<double> achieved_occupancy_pct;
+  std::vector<std::string> signals;
+
+  std::vector<Constituent> breakdown;  // Largest first.
+  std::optional<Occupancy> occupancy;
+  std::vector<Stall> stalls;  // Largest first.
+  std::vector<MemoryLevel> memory;
+  std::vector<RooflinePoint> roofline;
+  std::optional<Theory> theory;
+  std::vector<Finding> findings;  // Most important first.
+  Metrics metrics;
+};
+
+// An NVTX range with everything under it.
+struct RangeReport {
+  std::size_t range = 0;  // Index into Profile::ranges.
+  std::string path;       // "step/decode"
+  std::size_t depth = 0;
+  std::uint64_t launches = 0;
+  std::optional<double> total_ns;
+  std::optional<double> time_share_pct;
+  std::optional<double> compute_pct;  // Weighted by time, over the kernels that have one.
+  std::optional<double> memory_pct;
+  std::optional<Verdict> verdict;
+  std::optional<double> recoverable_ns;
+  std::vector<std::pair<std::size_t, std::uint64_t>> kernel_launches;  // By index into Report::kernels.
+};
+
+struct RankReport {
+  int rank = 0;
+  std::string host;
+  std::string job;
+  double compute_ns = 0;  // Kernels other than communication.
+  double communication_ns = 0;
+  double skew_pct = 0;  // compute_ns above or below the median rank's.
+};
+
+struct Report {
+  std::shared_ptr<const Profile> profile;
+  GroupBy group_by = GroupBy::kernel;
+  std::vector<KernelReport> kernels;  // Most recoverable time first.
+  std::vector<KernelReport> graphs;
+  std::vector<RangeReport> ranges;  // In tree order.
+  std::vector<RankReport> ranks;    // Empty unless processes have ranks.
+  std::vector<Finding> findings;    // About the run as a whole.
+  std::vector<Note> notes;          // The profile's, then what the evidence does not cover.
+  std::optional<double> total_ns;
+  std::optional<double> recoverable_ns;
+};
+
+}  // namespace lightgap

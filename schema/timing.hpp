@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+
+namespace lightgap {
+
+// One traced kernel, copy or memset.
+struct Timing {
+  std::uint64_t start_ns = 0;
+  std::uint64_t duration_ns = 0;
+  std::uint32_t site = 0;
+  std::uint32_t stream = 0;
+  // Counters were collected for this launch, so its time is not evidence of the kernel's speed.
+  bool measured = false;
+  // How many of the site's innermost ranges were opened since the thread's previous launch, up to
+  // kMostRangesOpened. It separates two consecutive ranges of one name on a timeline.
+  std::uint8_t ranges_opened = 0;
+
+  static constexpr std::uint8_t kMostRangesOpened = 63;
+
+  bool operator==(const Timing&) const = default;
+};
+
+}  // namespace lightgap

@@ -1,0 +1,218 @@
+@0xd6b1c9a47e3f5a81;
+# What agents, collectors and capture files hold. Fields are only ever added.
+#
+# stream       One recording of one process: a whole run, an attach window or a profile() block.
+# kernel       One loaded function with one launch shape on one device. Two kernels may share a name
+#              and shape (a module loaded twice); reports merge those.
+# range        A path of open NVTX ranges, stored as a tree. Id 0 is "no range".
+# site         A kernel launched under one range. Counts and times belong to sites.
+# burst        A run of launches that looks like a benchmark loop. Some turn out to be autotuning.
+#
+# Ids start at 1 and are local to a stream. A definition comes before its first use and may be sent
+# again, with more filled in; the last one holds. Counts and costs are running totals, so the last one
+# holds there too. Times are nanoseconds on CUPTI's clock, which on Linux counts from the Unix epoch.
+
+using Cxx = import "/capnp/c++.capnp";
+$Cxx.namespace("lightgap::wire");
+
+struct Message {
+  union {
+    unknown @0 :Void;
+    chunk @1 :Chunk;
+    request @2 :Request;
+    reply @3 :Reply;
+  }
+}
+
+struct Pair {
+  key @0 :Text;
+  value @1 :Text;
+}
+
+struct Chunk {
+  # Read the fields in order: later ones refer to earlier ones.
+
+  stream @0 :UInt64;  # Random, and the same in every chunk of a stream.
+  sequence @1 :UInt64;  # From 0. A repeat is a duplicate and a gap is a loss.
+  process @2 :Process;
+  devices @3 :List(Device);
+  kernels @4 :List(Kernel);
+  ranges @5 :List(Range);
+  sites @6 :List(Site);
+  counts @7 :List(Count);
+  timings @8 :Timings;
+  metricSets @9 :List(MetricSet);
+  measurements @10 :List(Measurement);
+  tunings @11 :List(Tuning);
+  notes @12 :List(Note);
+  totals @13 :Totals;
+  last @14 :Bool;  # The stream ended cleanly. Without it, a stream is incomplete.
+}
+
+struct Process {
+  pid @0 :UInt32;
+  host @1 :Text;
+  command @2 :Text;
+  rank @3 :Int32 = -1;
+  worldSize @4 :UInt32;
+  job @5 :Text;
+  startedNs @6 :UInt64;  # When the stream began, since the Unix epoch.
+  agentVersion @7 :Text;
+  cuptiVersion @8 :UInt32;
+  cuptiPath @9 :Text;
+  driverVersion @10 :UInt32;
+  options @11 :List(Pair);  # As given, by flag name. Labels are the `label` entries.
+}
+
+struct Device {
+  id @0 :UInt32;  # CUDA's ordinal in this process, from 0.
+  name @1 :Text;
+  uuid @2 :Text;  # As nvidia-smi prints it.
+  chip @3 :Text;
+  pciBusId @4 :Text;
+  attributes @5 :List(Attribute);
+
+  struct Attribute {
+    name @0 :Text;  # CU_DEVICE_ATTRIBUTE_<NAME> in lower case, or total_memory.
+    value @1 :Float64;
+  }
+}
+
+struct Kernel {
+  id @0 :UInt32;
+  symbol @1 :Text;  # Mangled.
+  device @2 :UInt32;
+  grid @3 :List(UInt32);
+  block @4 :List(UInt32);
+  dynamicSharedBytes @5 :UInt32;
+  kind @6 :Kind;
+  resources @7 :Resources;  # Absent until a launch has been traced.
+
+  enum Kind {
+    kernel @0;
+    communication @1;  # Timed and never measured.
+    graph @2;  # A graph launch as a whole. Its nodes are kernels of their own; it has no timings.
+    copy @3;  # Copies and memsets only have timings.
+    memset @4;
+  }
+
+  struct Resources {
+    registersPerThread @0 :UInt32;
+    staticSharedBytes @1 :UInt32;
+    localBytesPerThread @2 :UInt32;
+    sharedConfigBytes @3 :UInt32;  # The SM's shared memory carve-out during the launch.
+  }
+}
+
+struct Range {
+  id @0 :UInt32;
+  parent @1 :UInt32;
+  name @2 :Text;
+  domain @3 :Text;  # Empty for the default domain.
+  startEnd @4 :Bool;  # Start/end ranges come first in a path, then push/pop ranges.
+}
+
+struct Site {
+  id @0 :UInt32;
+  kernel @1 :UInt32;
+  range @2 :UInt32;
+  burst @3 :UInt32;  # 0 outside any burst.
+  graph @4 :UInt32;  # For a graph's node, the id of the Kernel that stands for that graph.
+}
+
+struct Count {
+  site @0 :UInt32;
+  launches @1 :UInt64;
+  unselected @2 :UInt64;  # Launches that a filter or a skip count left out of scope.
+}
+
+struct Timings {
+  # One row for each traced operation. timing_columns.hpp encodes and decodes the columns.
+  rows @0 :UInt32;
+  baseNs @1 :UInt64;
+  sites @2 :Data;
+  streams @3 :Data;
+  gaps @4 :Data;
+  durations @5 :Data;
+  flags @6 :Data;
+}
+
+struct MetricSet {
+  id @0 :UInt32;
+  names @1 :List(Text);
+}
+
+struct Measurement {
+  site @0 :UInt32;
+  metricSet @1 :UInt32;
+  values @2 :List(Float64);  # One for each name of the set. NaN where CUPTI had no value.
+  method @3 :Method;
+  passes @4 :UInt32;
+  atNs @5 :UInt64;
+  pauseNs @6 :UInt64;  # How long measuring held the launching thread.
+  firstLaunch @7 :Bool;  # The kernel's first launch, which may include lazy loading and cold caches.
+  graphNode @8 :Bool;  # A per-node range of a graph launch.
+
+  enum Method {
+    replay @0;
+    live @1;
+  }
+}
+
+struct Tuning {
+  # Every launch at this burst's sites was a tuner's. So was one launch at each lead-in site: a
+  # candidate's first run, which comes before the pattern shows.
+  burst @0 :UInt32;
+  tuner @1 :Text;
+  leadInSites @2 :List(UInt32);
+}
+
+struct Note {
+  id @0 :Text;
+  text @1 :Text;
+}
+
+struct Totals {
+  mode @0 :Text;  # replay, live or trace: what is in effect now. Notes say why.
+  wallNs @1 :UInt64;  # Since the stream began.
+  pauseNs @2 :UInt64;
+  longestPauseNs @3 :UInt64;
+  gateOpened @4 :Bool;  # The start/stop gate was open at some time.
+  launchesBeforeGate @5 :Bool;  # Something was launched while the gate was closed.
+  droppedByCupti @6 :UInt64;  # Timing records.
+  droppedByQueue @7 :UInt64;
+  withoutTimestamps @8 :UInt64;
+  launchesPastLimits @9 :UInt64;  # Counted here alone, because the kernel or site table was full.
+  peakDeviceBytes @10 :UInt64;  # 0 when unknown.
+}
+
+struct Request {
+  # From a client to an agent's control socket. Closing the connection detaches too.
+  union {
+    unknown @0 :Void;
+    status @1 :Void;  # Answered by Reply.status.
+    attach @2 :Attach;  # Answered by Reply.refused, or Reply.attached, chunks and Reply.detached.
+    detach @3 :Void;
+  }
+
+  struct Attach {
+    options @0 :List(Pair);
+    scheduled @1 :Bool;  # A daemon's window, which ends early when a person attaches.
+  }
+}
+
+struct Reply {
+  union {
+    unknown @0 :Void;
+    status @1 :Status;
+    refused @2 :Note;
+    attached @3 :Void;
+    detached @4 :Void;
+  }
+
+  struct Status {
+    process @0 :Process;
+    devices @1 :List(Device);  # Those on which the process has an active primary context, else all.
+    state @2 :Text;  # dormant, attached, scheduled or recording.
+  }
+}

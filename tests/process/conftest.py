@@ -1,0 +1,77 @@
+"""Runs the built programs as a user would, each test in a folder of its own."""
+
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("LIGHTGAP_BUILD_DIR", ROOT / "build"))
+LIGHTGAP = BUILD / "bin" / "lightgap"
+AGENT = BUILD / "lib" / "liblightgap.so"
+SIMULATOR = BUILD / "lib" / "lightgap" / "simulator"
+PLAYER = BUILD / "tests" / "player"
+EXPORTS = ROOT.parent / "shared" / "exports"
+DEADLINE_S = 120
+
+needs_exports = pytest.mark.skipif(
+    not EXPORTS.is_dir(), reason="the folder of published CSV exports is absent"
+)
+
+
+@pytest.fixture(autouse=True)
+def workspace(tmp_path, monkeypatch):
+    """Keeps each test's files, control sockets and GPU locks apart from all others."""
+    # A socket's path holds at most 107 bytes, which pytest's own folders can exceed.
+    runtime = tempfile.mkdtemp(prefix="lightgap-test-")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("LIGHTGAP_RUNTIME_DIR", runtime)
+    yield tmp_path
+    shutil.rmtree(runtime, ignore_errors=True)
+
+
+def execute(*command, status=0, env=None, **options):
+    """Runs a command to its end and checks its exit status, unless that is None."""
+    result = subprocess.run(
+        [str(word) for word in command],
+        env={**os.environ, **(env or {})},
+        capture_output=True,
+        text=True,
+        errors="replace",
+        timeout=DEADLINE_S,
+        **options,
+    )
+    assert status is None or result.returncode == status, result.stdout + result.stderr
+    return result
+
+
+def lightgap(*arguments, **options):
+    return execute(LIGHTGAP, *arguments, **options)
+
+
+def report_of(*arguments):
+    """The JSON report for captures or exports."""
+    return json.loads(lightgap("report", "--format", "json", *arguments).stdout)
+
+
+def kernel_named(report, name):
+    (kernel,) = [kernel for kernel in report["kernels"] if kernel["name"] == name]
+    return kernel
+
+
+def note_ids(report):
+    return {note["id"] for note in report["notes"]}
+
+
+def wait_until(condition, what="the condition"):
+    """Returns the condition's first true value."""
+    deadline = time.monotonic() + DEADLINE_S
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting for {what}"
+        time.sleep(0.02)
+    return value
