@@ -1,1 +1,2 @@
 # One folder for each program.
+add_subdirectory(cli)

@@ -1,15 +1,16 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <vector>
 
 namespace lightgap {
 
 // The distribution of a kernel's durations, in bounded memory. Count, total, minimum and maximum are
-// exact. Quantiles are exact for few launches, and for many they are within 0.4%.
+// exact. Quantiles are exact for up to 256 different durations, and for more they are within 0.4%.
 class Durations {
  public:
-  void add(std::uint64_t nanoseconds);
+  void add(std::uint64_t nanoseconds, std::uint64_t times = 1);
   void merge(const Durations& other);
 
   std::uint64_t count() const { return count_; }
@@ -19,8 +20,21 @@ class Durations {
   double quantile(double fraction) const;
 
  private:
+  struct Bin {
+    std::uint64_t nanoseconds;
+    std::uint64_t count;
+  };
+
+  void add_to_bin(std::uint64_t nanoseconds, std::uint64_t times);
+  void start_rounding();
+  double at_rank(std::uint64_t rank) const;
+
+  std::vector<Bin> bins_;  // In rising order.
+  bool rounded_ = false;
   std::uint64_t count_ = 0;
   std::uint64_t total_ = 0;
+  std::uint64_t minimum_ = std::numeric_limits<std::uint64_t>::max();
+  std::uint64_t maximum_ = 0;
 };
 
 }  // namespace lightgap

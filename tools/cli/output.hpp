@@ -1,0 +1,27 @@
+#pragma once
+
+// Where the command's words go. Functions throw Error, except tell.
+
+#include <string>
+#include <string_view>
+
+#include "collector/report/render.hpp"
+
+namespace lightgap::cli {
+
+// "lightgap: <message>" on standard error.
+void tell(std::string_view message);
+
+// To standard output.
+void print_result(std::string_view text);
+
+// Expands an output name's macros, and checks before any work is done that the file can be written
+// and, without `overwrite`, does not exist. Returns its path.
+std::string checked_output(std::string_view name, bool overwrite, std::string_view extension = {});
+
+void write_file(const std::string& path, std::string_view content);
+
+// The text format, with the width and colour that suit this descriptor. NO_COLOR is honoured.
+RenderOptions terminal_options(int descriptor);
+
+}  // namespace lightgap::cli

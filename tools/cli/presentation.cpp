@@ -1,0 +1,66 @@
+#include "tools/cli/presentation.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "schema/error.hpp"
+#include "schema/text.hpp"
+#include "tools/cli/output.hpp"
+
+namespace lightgap::cli {
+namespace {
+
+// The position of `value` among `choices`.
+std::size_t choose(std::string_view value, const std::vector<std::string_view>& choices) {
+  const auto found = std::find(choices.begin(), choices.end(), lower_case(trimmed(value)));
+  if (found == choices.end()) {
+    throw Error(fmt::format("'{}' is not supported. Use {}.", value, fmt::join(choices, " or ")));
+  }
+  return static_cast<std::size_t>(found - choices.begin());
+}
+
+}  // namespace
+
+void Presentation::declare(Flags& flags) {
+  flags.group("Output");
+  flags.toggle("--csv", "Print CSV to standard output", csv);
+  flags.each_value("--page", "details|raw",
+                   "Every kernel with all its evidence; raw adds every metric to CSV",
+                   [this](const std::string& value) {
+                     page = choose(value, {"details", "raw"}) == 0 ? "details" : "raw";
+                   });
+  flags.each_value(
+      "--group-by", "kernel|name|range|launch", "What a row stands for (default kernel)",
+      [this](const std::string& value) {
+        analysis.group_by = static_cast<GroupBy>(choose(value, {"kernel", "name", "range", "launch"}));
+      });
+  flags.values("--expect", "PATTERN:flops=N,bytes=N",
+               "Set these kernels' measurements beside their arithmetic", analysis.expectations);
+}
+
+LoadOptions Presentation::load_options(Format format) const {
+  return {.keep_spans = format == Format::perfetto || analysis.group_by == GroupBy::launch};
+}
+
+std::string Presentation::render_for(const Report& report, Format format, int descriptor) const {
+  RenderOptions options = terminal_options(descriptor);
+  options.format = format;
+  options.in_full = !page.empty() || !analysis.kernel_name.empty();
+  options.raw_page = page == "raw";
+  return render(report, options);
+}
+
+void Presentation::report_files(std::span<const std::string> files, Format format,
+                                const std::string& path) const {
+  validate(analysis);
+  const Report report = analyse(std::make_shared<Profile>(load_files(files, load_options(format))), analysis);
+  if (path.empty()) {
+    print_result(render_for(report, format, STDOUT_FILENO));
+  } else {
+    write_file(path, render_for(report, format, -1));
+  }
+}
+
+}  // namespace lightgap::cli

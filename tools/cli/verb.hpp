@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "tools/cli/flags.hpp"
+
+namespace lightgap::cli {
+
+// One word after `lightgap`. A new verb is a file under verbs/ and a row in verb_table.cpp.
+class Verb {
+ public:
+  virtual ~Verb() = default;
+
+  virtual void declare(Flags& flags) = 0;
+
+  // Returns the exit status. To fail, throw Error: main prints it and exits with 2.
+  virtual int run() = 0;
+};
+
+struct VerbEntry {
+  std::string_view name;
+  std::string_view summary;
+  std::unique_ptr<Verb> (*make)();
+};
+
+std::span<const VerbEntry> verb_table();
+
+}  // namespace lightgap::cli

@@ -1,0 +1,52 @@
+#include <optional>
+
+#include "tools/cli/output.hpp"
+#include "tools/cli/presentation.hpp"
+#include "tools/cli/verb.hpp"
+
+namespace lightgap::cli {
+namespace {
+
+class ReportVerb : public Verb {
+ public:
+  void declare(Flags& flags) override {
+    flags.operands("FILE...", files_);
+    flags.value("-k,--kernel-name", "PATTERN",
+                "Open these kernels in full: an exact name, or regex:EXPRESSION",
+                presentation_.analysis.kernel_name);
+    flags.group("Output");
+    flags.each_value("--format", "text|json|csv|md|html|perfetto",
+                     "By default that of -o's extension, or text",
+                     [this](const std::string& name) { format_ = format_named(name); });
+    flags.value("-o,--output", "FILE", "Write the report here, not to standard output", output_);
+    flags.toggle("-f,--force-overwrite", "Replace the output file if it exists", overwrite_);
+    presentation_.declare(flags);
+    flags.example("lightgap report step.lgap --kernel-name regex:gemm");
+    flags.example("lightgap report rank*.lgap -o job.html");
+  }
+
+  int run() override {
+    const Format format = chosen_format();
+    presentation_.report_files(files_, format, output_.empty() ? "" : checked_output(output_, overwrite_));
+    return 0;
+  }
+
+ private:
+  Format chosen_format() const {
+    if (format_) return *format_;
+    if (presentation_.csv) return Format::csv;
+    return output_.empty() ? Format::text : format_of_file(output_);
+  }
+
+  std::vector<std::string> files_;
+  Presentation presentation_;
+  std::optional<Format> format_;
+  std::string output_;
+  bool overwrite_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Verb> make_report() { return std::make_unique<ReportVerb>(); }
+
+}  // namespace lightgap::cli
