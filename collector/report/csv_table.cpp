@@ -1,0 +1,36 @@
+#include "collector/report/csv_table.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "collector/report/safe_text.hpp"
+
+namespace lightgap::reporting {
+
+void CsvTable::text(std::string_view column, std::string_view value) {
+  add(column, value.empty() ? "" : csv_text(value));
+}
+
+void CsvTable::flag(std::string_view column, bool value) { add(column, value ? "true" : "false"); }
+
+void CsvTable::number(std::string_view column, std::optional<double> value) {
+  add(column, value ? fmt::format("{:.15g}", *value) : "");
+}
+
+void CsvTable::whole(std::string_view column, std::optional<double> value) {
+  add(column, value ? fmt::format("{:.0f}", std::round(*value)) : "");
+}
+
+void CsvTable::end_row() {
+  rows_.back() = '\n';
+  header_.back() = '\n';
+  header_done_ = true;
+}
+
+void CsvTable::add(std::string_view column, std::string_view cell) {
+  if (!header_done_) header_.append(csv_text(column)).push_back(',');
+  rows_.append(cell).push_back(',');
+}
+
+}  // namespace lightgap::reporting

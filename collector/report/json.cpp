@@ -1,0 +1,277 @@
+// The JSON report. docs/report.schema.json describes every field.
+
+#include "collector/report/formats.hpp"
+#include "collector/report/json_value.hpp"
+#include "collector/report/safe_text.hpp"
+#include "collector/report/short_names.hpp"
+#include "collector/report/wording.hpp"
+
+namespace lightgap::reporting {
+namespace {
+
+constexpr int kSchemaVersion = 1;
+
+// Inserting one by one would search an ordered object's keys each time.
+Json metrics_json(const Metrics& metrics) { return Json::object_t(metrics.begin(), metrics.end()); }
+
+Json finding_json(const Finding& finding) {
+  return {{"id", finding.id},
+          {"summary", finding.summary},
+          {"advice", finding.advice},
+          {"gain_ns", nanoseconds(finding.gain_ns)},
+          {"evidence", metrics_json(finding.evidence)}};
+}
+
+Json spread_json(const Spread& spread) {
+  return {{"count", spread.count},
+          {"minimum", spread.minimum},
+          {"lower_quartile", spread.lower_quartile},
+          {"upper_quartile", spread.upper_quartile},
+          {"maximum", spread.maximum}};
+}
+
+Json constituent_json(const Constituent& constituent) {
+  return {{"metric", constituent.metric},
+          {"label", constituent.label},
+          {"pct", constituent.pct},
+          {"compute", constituent.compute},
+          {"memory", constituent.memory}};
+}
+
+Json occupancy_json(const Occupancy& occupancy) {
+  return {{"theoretical_pct", occupancy.theoretical_pct},
+          {"waves", or_null(occupancy.waves)},
+          {"blocks_allowed_by", occupancy.blocks_allowed_by},
+          {"limited_by", occupancy.limited_by}};
+}
+
+Json stall_json(const Stall& stall) {
+  return {{"metric", stall.metric}, {"label", stall.label}, {"share_pct", stall.share_pct}};
+}
+
+Json memory_level_json(const MemoryLevel& level) {
+  return {{"name", level.name},
+          {"pct_of_peak", or_null(level.pct_of_peak)},
+          {"bytes", or_null(level.bytes)},
+          {"bytes_per_second", or_null(level.bytes_per_second)},
+          {"hit_rate_pct", or_null(level.hit_rate_pct)}};
+}
+
+Json roofline_json(const RooflinePoint& point) {
+  return {{"precision", point.precision},
+          {"level", point.level},
+          {"intensity", point.intensity},
+          {"achieved_per_second", point.achieved_per_second},
+          {"peak_per_second", point.peak_per_second},
+          {"peak_bytes_per_second", point.peak_bytes_per_second},
+          {"ridge", point.ridge},
+          {"side", point.memory_side ? "memory" : "compute"},
+          {"pct_of_roof", point.pct_of_roof}};
+}
+
+Json theory_json(const Theory& theory) {
+  return {{"flops", or_null(theory.flops)},
+          {"bytes", or_null(theory.bytes)},
+          {"floor_ns", or_null(theory.floor_ns)},
+          {"time_over_floor", or_null(theory.time_over_floor)},
+          {"traffic_over_expected", or_null(theory.traffic_over_expected)}};
+}
+
+void add_identity(Json& json, const KernelReport& row, const std::string& short_name) {
+  json["name"] = row.name;
+  json["short_name"] = short_name;
+  json["demangled"] = row.demangled;
+  json["kind"] = name_of(row.kind);
+  json["launch_id"] = or_null(row.launch_id);
+  json["device"] = or_null(row.device);
+  json["grid"] = or_null(row.grid);
+  json["block"] = or_null(row.block);
+  json["dynamic_shared_bytes"] = or_null(row.dynamic_shared_bytes);
+}
+
+// A row that stands for several kernels has no one value for these.
+void add_resources(Json& json, const KernelReport& row, const Profile& profile) {
+  const Kernel several;
+  const Kernel& kernel = row.kernels.size() == 1 ? profile.kernels[row.kernels.front()] : several;
+  json["mangled"] = text_or_null(kernel.mangled);
+  json["registers_per_thread"] = or_null(kernel.registers_per_thread);
+  json["static_shared_bytes"] = or_null(kernel.static_shared_bytes);
+  json["local_bytes_per_thread"] = or_null(kernel.local_bytes_per_thread);
+}
+
+void add_timing(Json& json, const KernelReport& row, const Profile& profile) {
+  std::uint64_t graph_launches = 0;
+  for (const std::size_t kernel : row.kernels) graph_launches += profile.kernels[kernel].graph_launches;
+  json["launches"] = row.launches;
+  json["graph_launches"] = std::min(graph_launches, row.launches);
+  json["measured"] = row.measured;
+  json["method"] = name_of(row.method);
+  json["passes"] = or_null(row.passes);
+  json["counter_route"] = text_or_null(row.counter_route);
+  json["duration_ns"] = nanoseconds(row.duration_ns);
+  json["duration_source"] = duration_source_json(row);
+  json["duration_spread"] = or_null(row.duration_spread, spread_json);
+  json["total_ns"] = nanoseconds(row.total_ns);
+  json["time_share_pct"] = or_null(row.time_share_pct);
+}
+
+void add_verdict(Json& json, const KernelReport& row) {
+  json["compute_pct"] = or_null(row.compute_pct);
+  json["memory_pct"] = or_null(row.memory_pct);
+  json["compute_spread"] = or_null(row.compute_spread, spread_json);
+  json["memory_spread"] = or_null(row.memory_spread, spread_json);
+  json["exact"] = row.exact;
+  json["verdict"] = name_or_null(row.verdict);
+  json["level"] = name_or_null(row.level);
+  json["limiter"] = or_null(row.limiter);
+  json["signals"] = row.signals;
+  json["recoverable_ns"] = nanoseconds(row.recoverable_ns);
+  json["achieved_occupancy_pct"] = or_null(row.achieved_occupancy_pct);
+}
+
+void add_evidence(Json& json, const KernelReport& row) {
+  json["findings"] = array_of(row.findings, finding_json);
+  json["breakdown"] = array_of(row.breakdown, constituent_json);
+  json["occupancy"] = or_null(row.occupancy, occupancy_json);
+  json["stalls"] = array_of(row.stalls, stall_json);
+  json["memory_levels"] = array_of(row.memory, memory_level_json);
+  json["roofline"] = array_of(row.roofline, roofline_json);
+  json["theory"] = or_null(row.theory, theory_json);
+  json["metrics"] = metrics_json(row.metrics);
+}
+
+Json kernels_json(const std::vector<KernelReport>& rows, const Profile& profile) {
+  constexpr std::size_t kFields = 48;
+  const std::vector<std::string> names = short_names(rows);
+  Json array = Json::array();
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    Json json = Json::object();
+    // An ordered object copies all its values each time that it grows.
+    json.get_ref<Json::object_t&>().reserve(kFields);
+    add_identity(json, rows[i], names[i]);
+    add_resources(json, rows[i], profile);
+    add_timing(json, rows[i], profile);
+    add_verdict(json, rows[i]);
+    add_evidence(json, rows[i]);
+    array.push_back(std::move(json));
+  }
+  return array;
+}
+
+Json process_json(const Process& process) {
+  // An export says nothing of the run that it came from.
+  const auto recorded = [&](std::uint64_t value) { return process.mode.empty() ? Json() : Json(value); };
+  const auto known = [](std::uint64_t value) { return value == 0 ? Json() : Json(value); };
+  return {{"pid", known(process.pid)},
+          {"host", text_or_null(process.host)},
+          {"command", text_or_null(process.command)},
+          {"rank", or_null(process.rank)},
+          {"job", text_or_null(process.job)},
+          {"labels", process.labels},
+          {"mode", text_or_null(process.mode)},
+          {"cupti_version", known(process.cupti_version)},
+          {"driver_version", known(process.driver_version)},
+          {"started_ns", known(process.started_ns)},
+          {"wall_ns", known(process.wall_ns)},
+          {"pause_ns", recorded(process.pause_ns)},
+          {"pause_pct", or_null(share_pct(process.pause_ns, process.wall_ns))},
+          {"longest_pause_ns", recorded(process.longest_pause_ns)},
+          {"lost_timings", recorded(process.lost_timings)},
+          {"launches_past_limits", recorded(process.launches_past_limits)},
+          {"peak_device_bytes", or_null(process.peak_device_bytes)},
+          {"complete", process.complete}};
+}
+
+Json activity_json(const Activity& activity) {
+  return {{"span_ns", activity.span_ns},
+          {"busy_ns", activity.busy_ns},
+          {"busy_pct", or_null(share_pct(activity.busy_ns, activity.span_ns))},
+          {"kernel_ns", activity.kernel_ns},
+          {"copy_ns", activity.copy_ns},
+          {"memset_ns", activity.memset_ns},
+          {"communication_ns", activity.communication_ns}};
+}
+
+Json device_json(const Device& device) {
+  return {{"name", text_or_null(device.name)},
+          {"uuid", text_or_null(device.uuid)},
+          {"chip", text_or_null(device.chip)},
+          {"host", text_or_null(device.host)},
+          {"ordinal", device.ordinal},
+          {"activity", or_null(device.activity, activity_json)},
+          {"attributes", metrics_json(device.attributes)}};
+}
+
+Json range_json(const RangeReport& row, const Report& report) {
+  const Range& range = report.profile->ranges[row.range];
+  const auto kernel_json = [](const auto& entry) -> Json {
+    return {{"index", entry.first}, {"launches", entry.second}};
+  };
+  return {{"path", row.path},
+          {"name", range.name},
+          {"domain", text_or_null(range.domain)},
+          {"depth", row.depth},
+          {"launches", row.launches},
+          {"total_ns", nanoseconds(row.total_ns)},
+          {"time_share_pct", or_null(row.time_share_pct)},
+          {"compute_pct", or_null(row.compute_pct)},
+          {"memory_pct", or_null(row.memory_pct)},
+          {"exact", row.verdict && !is_lower_bound(row, report)},
+          {"verdict", name_or_null(row.verdict)},
+          {"recoverable_ns", nanoseconds(row.recoverable_ns)},
+          {"kernels", array_of(row.kernel_launches, kernel_json)}};
+}
+
+Json rank_json(const RankReport& rank) {
+  return {{"rank", rank.rank},
+          {"host", text_or_null(rank.host)},
+          {"job", text_or_null(rank.job)},
+          {"compute_ns", nanoseconds(rank.compute_ns)},
+          {"communication_ns", nanoseconds(rank.communication_ns)},
+          {"skew_pct", rank.skew_pct}};
+}
+
+Json skipped_json(const Skipped& skipped) {
+  return {{"name", skipped.name}, {"reason", skipped.reason}, {"launches", skipped.launches}};
+}
+
+}  // namespace
+
+Json duration_source_json(const KernelReport& row) {
+  return row.duration_ns ? Json(duration_source(row)) : Json();
+}
+
+Json note_json(const Note& note) { return {{"id", note.id}, {"text", note.text}}; }
+
+Json report_json(const Report& report) {
+  constexpr std::size_t kFields = 16;
+  const Profile& profile = *report.profile;
+  Json json = Json::object();
+  json.get_ref<Json::object_t&>().reserve(kFields);
+  json["schema"] = kSchemaVersion;
+  json["source"] = name_of(profile.source);
+  json["complete"] = profile.complete;
+  json["lightgap_version"] = LIGHTGAP_VERSION;
+  json["group_by"] = name_of(report.group_by);
+  json["total_ns"] = nanoseconds(report.total_ns);
+  json["recoverable_ns"] = nanoseconds(report.recoverable_ns);
+  json["processes"] = array_of(profile.processes, process_json);
+  json["devices"] = array_of(profile.devices, device_json);
+  json["findings"] = array_of(report.findings, finding_json);
+  json["kernels"] = kernels_json(report.kernels, profile);
+  json["graphs"] = kernels_json(report.graphs, profile);
+  json["ranges"] = array_of(report.ranges, [&](const RangeReport& row) { return range_json(row, report); });
+  json["ranks"] = array_of(report.ranks, rank_json);
+  json["skipped"] = array_of(profile.skipped, skipped_json);
+  json["notes"] = array_of(report.notes, note_json);
+  return json;
+}
+
+std::string render_json(const Report& report) { return to_text(report_json(report), 1) + '\n'; }
+
+// These two are declared in safe_text.hpp, and live here to spare a compilation of the JSON library.
+std::string json_string(std::string_view text) { return to_text(Json(text)); }
+
+std::string valid_utf8(std::string_view text) { return Json::parse(json_string(text)).get<std::string>(); }
+
+}  // namespace lightgap::reporting

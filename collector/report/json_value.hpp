@@ -1,0 +1,57 @@
+#pragma once
+
+// Includes nlohmann/json, which is slow to compile: only for the files that build JSON documents.
+
+#include <cmath>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include <nlohmann/json.hpp>
+
+#include "collector/model/names.hpp"
+
+namespace lightgap::reporting {
+
+using Json = nlohmann::ordered_json;
+
+template <typename Value>
+Json or_null(const std::optional<Value>& value) {
+  return value ? Json(*value) : Json();
+}
+
+template <typename Value, typename Convert>
+Json or_null(const std::optional<Value>& value, Convert convert) {
+  return value ? Json(convert(*value)) : Json();
+}
+
+template <typename Enumeration>
+Json name_or_null(const std::optional<Enumeration>& value) {
+  return value ? Json(name_of(*value)) : Json();
+}
+
+inline Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+// Times are whole nanoseconds. One that no integer can hold is kept as it is.
+inline Json nanoseconds(std::optional<double> time_ns) {
+  constexpr double kLargestInteger = 9e18;
+  return time_ns && std::abs(*time_ns) < kLargestInteger ? Json(std::llround(*time_ns)) : or_null(time_ns);
+}
+
+template <typename Items, typename Convert>
+Json array_of(const Items& items, Convert convert) {
+  Json array = Json::array();
+  for (const auto& item : items) array.push_back(convert(item));
+  return array;
+}
+
+// Invalid UTF-8 becomes U+FFFD. All else outside ASCII is escaped, so no terminal acts on the text.
+inline std::string to_text(const Json& value, int indent = -1) {
+  return value.dump(indent, ' ', true, Json::error_handler_t::replace);
+}
+
+Json duration_source_json(const KernelReport& row);
+Json note_json(const Note& note);
+Json report_json(const Report& report);
+
+}  // namespace lightgap::reporting

@@ -1,0 +1,84 @@
+// The order of a text or Markdown report. The first screen answers how busy the GPU was, what to do
+// first, which kernels hold the time and what limits each; `attach` shows no more than that.
+
+#include <algorithm>
+
+#include "collector/report/formats.hpp"
+#include "collector/report/page_sections.hpp"
+#include "collector/report/short_names.hpp"
+
+namespace lightgap::reporting {
+namespace {
+
+constexpr std::size_t kKernelsAdvised = 5;
+constexpr std::size_t kFindingsPerKernel = 2;
+
+// The ranking's number as well, since shapes of one kernel share a name.
+std::string numbered(std::span<const std::string> names, std::size_t index) {
+  return names[index] + " (#" + std::to_string(index + 1) + ")";
+}
+
+void write_first_step(Page& page, const FirstStep& step, const Report& report,
+                      std::span<const std::string> names) {
+  page.heading("Do first");
+  page.item(step.kernel != nullptr ? numbered(names, step.kernel - report.kernels.data()) : "",
+            step_text(step));
+}
+
+void write_next_steps(Page& page, const Finding* done, const Report& report,
+                      std::span<const std::string> names) {
+  std::vector<Fact> steps;
+  for (const Finding& finding : report.findings) {
+    if (&finding != done) steps.push_back({"", finding_text(finding)});
+  }
+  for (std::size_t i = 0; i < std::min(names.size(), kKernelsAdvised); ++i) {
+    const std::vector<Finding>& findings = report.kernels[i].findings;
+    for (const Finding& finding : std::span(findings).first(std::min(findings.size(), kFindingsPerKernel))) {
+      if (&finding != done) steps.push_back({numbered(names, i), finding_text(finding)});
+    }
+  }
+  if (steps.empty()) return;
+  page.heading("Then");
+  for (const Fact& step : steps) page.item(step.label, step.text);
+}
+
+void write_kernels(Page& page, const Report& report, const RenderOptions& options) {
+  const std::vector<std::string> names = short_names(report.kernels);
+  const std::optional<FirstStep> step = first_step(report);
+  const bool by_range = report.group_by == GroupBy::range;
+  if (step) write_first_step(page, *step, report, names);
+  if (by_range) write_ranges(page, report, names);
+  write_ranking(page, report, names);
+  write_next_steps(page, step ? step->finding : nullptr, report,
+                   options.in_full ? std::span<const std::string>() : names);
+  if (!by_range) write_ranges(page, report, names);
+  if (!options.in_full) return;
+  for (std::size_t i = 0; i < report.kernels.size(); ++i) {
+    write_kernel(page, report.kernels[i], numbered(names, i), *report.profile);
+  }
+}
+
+}  // namespace
+
+std::string render_page(const Report& report, const RenderOptions& options) {
+  const std::unique_ptr<Page> page = page_for(options);
+  const Profile& profile = *report.profile;
+  page->title("lightgap report", cautions(profile));
+  page->facts(summary_facts(report));
+  if (!report.kernels.empty()) write_kernels(*page, report, options);
+  write_graphs(*page, report);
+  write_ranks(*page, report);
+  write_devices(*page, profile);
+  write_processes(*page, profile);
+  write_skipped(*page, profile);
+  if (report.kernels.empty()) {
+    page->heading("No kernels to report");
+    for (const Note& note : report.notes) page->paragraph(note.text, Tone::caution);
+  } else if (!report.notes.empty()) {
+    page->heading("Notes");
+    for (const Note& note : report.notes) page->item("", note.text);
+  }
+  return page->str();
+}
+
+}  // namespace lightgap::reporting

@@ -1,0 +1,157 @@
+#include "collector/report/summary.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+
+#include "collector/report/safe_text.hpp"
+#include "collector/report/wording.hpp"
+
+namespace lightgap::reporting {
+namespace {
+
+constexpr std::size_t kCommandColumns = 66;
+constexpr std::size_t kDevicesListed = 2;
+
+std::string program_text(const Profile& profile) {
+  if (profile.source == Source::imported) return "imported from an export";
+  if (profile.processes.empty()) return "no process was recorded";
+  const std::string command = elided(printable(profile.processes.front().command), kCommandColumns);
+  if (profile.processes.size() == 1) return command;
+  return fmt::format("{} ({})", command, counted(profile.processes.size(), "process"));
+}
+
+std::string device_text(const Device& device) {
+  const auto& activity = device.activity;
+  if (!activity || activity->span_ns == 0) return device_name(device) + ", busy time not traced";
+  return fmt::format("{}, busy {} of {}", device_name(device),
+                     percent_text(share_pct(activity->busy_ns, activity->span_ns)),
+                     time_text(activity->span_ns));
+}
+
+std::string many_devices_text(const std::vector<Device>& devices) {
+  std::set<std::string> names;
+  std::set<double> busy;
+  for (const Device& device : devices) {
+    names.insert(device_name(device));
+    if (!device.activity) continue;
+    if (const auto pct = share_pct(device.activity->busy_ns, device.activity->span_ns)) busy.insert(*pct);
+  }
+  const std::string all = fmt::format("{} × {}", devices.size(), fmt::join(names, " or "));
+  if (busy.empty()) return all + ", busy time not traced";
+  return fmt::format("{}, busy {} to {}", all, percent_text(*busy.begin()), percent_text(*busy.rbegin()));
+}
+
+void add_devices(std::vector<Fact>& facts, const std::vector<Device>& devices) {
+  if (devices.size() > kDevicesListed) {
+    facts.push_back({"GPUs", many_devices_text(devices)});
+    return;
+  }
+  for (std::size_t i = 0; i < devices.size(); ++i) {
+    facts.push_back({devices.size() == 1 ? "GPU" : fmt::format("GPU {}", i), device_text(devices[i])});
+  }
+}
+
+std::string kernel_time_text(const Report& report) {
+  std::uint64_t launches = 0;
+  for (const Kernel& kernel : report.profile->kernels) {
+    if (kernel.kind != Kernel::Kind::graph) launches += kernel.launches;
+  }
+  if (!report.total_ns) return counted(launches, "launch") + ", none timed";
+  std::string text = fmt::format("{} in {}", time_text(report.total_ns), counted(launches, "launch"));
+  if (report.recoverable_ns) {
+    text += fmt::format("; up to {} ({}) recoverable", time_text(report.recoverable_ns),
+                        percent_text(share_pct(*report.recoverable_ns, *report.total_ns)));
+  }
+  return text;
+}
+
+std::string mode_text(const RunTotals& totals) {
+  const std::string modes = fmt::to_string(fmt::join(totals.modes, " and "));
+  if (totals.pause_ns == 0) return modes + "; measuring never paused the program";
+  const auto share = share_pct(totals.pause_ns, totals.wall_ns);
+  return fmt::format("{}; measuring cost {}{}, longest pause {}", modes, time_text(totals.pause_ns),
+                     share ? fmt::format(" ({})", percent_text(share)) : "",
+                     time_text(totals.longest_pause_ns));
+}
+
+std::string losses_text(const RunTotals& totals) {
+  std::vector<std::string> losses;
+  if (totals.lost_timings > 0) losses.push_back(counted(totals.lost_timings, "timing record"));
+  if (totals.launches_past_limits > 0) {
+    losses.push_back(counted(totals.launches_past_limits, "launch") + " past the recording limits");
+  }
+  return fmt::to_string(fmt::join(losses, "; "));
+}
+
+}  // namespace
+
+RunTotals run_totals(const Profile& profile) {
+  RunTotals totals;
+  std::set<std::string> modes;
+  for (const Process& process : profile.processes) {
+    if (!process.mode.empty()) modes.insert(process.mode);
+    totals.wall_ns += process.wall_ns;
+    totals.pause_ns += process.pause_ns;
+    totals.longest_pause_ns = std::max(totals.longest_pause_ns, process.longest_pause_ns);
+    totals.lost_timings += process.lost_timings;
+    totals.launches_past_limits += process.launches_past_limits;
+  }
+  totals.modes.assign(modes.begin(), modes.end());
+  for (const Skipped& skipped : profile.skipped) totals.skipped_launches += skipped.launches;
+  return totals;
+}
+
+std::vector<std::string> cautions(const Profile& profile) {
+  std::vector<std::string> texts;
+  if (profile.source == Source::simulated) texts.emplace_back("simulated: no GPU produced these figures");
+  if (!profile.complete) texts.emplace_back("incomplete: the recording has not ended, or was cut short");
+  return texts;
+}
+
+std::vector<Fact> summary_facts(const Report& report) {
+  const Profile& profile = *report.profile;
+  const RunTotals totals = run_totals(profile);
+  std::vector<Fact> facts;
+  if (std::string program = program_text(profile); !program.empty()) facts.push_back({"Program", program});
+  add_devices(facts, profile.devices);
+  if (!profile.kernels.empty()) facts.push_back({"Kernels", kernel_time_text(report)});
+  if (!totals.modes.empty()) facts.push_back({"Mode", mode_text(totals)});
+  if (std::string losses = losses_text(totals); !losses.empty()) facts.push_back({"Lost", losses});
+  return facts;
+}
+
+std::optional<FirstStep> first_step(const Report& report) {
+  std::optional<FirstStep> best;
+  double best_gain_ns = 0;
+  const auto consider = [&](FirstStep step, double gain_ns) {
+    if (best && gain_ns <= best_gain_ns) return;
+    best = step;
+    best_gain_ns = gain_ns;
+  };
+  // A kernel near its peak has no recoverable time, yet a finding may show that it does needless work.
+  for (const KernelReport& row : report.kernels) {
+    const Finding* finding = row.findings.empty() ? nullptr : &row.findings.front();
+    const double gain_ns =
+        std::max(row.recoverable_ns.value_or(0), finding != nullptr ? finding->gain_ns.value_or(0) : 0);
+    if (finding != nullptr || gain_ns > 0) consider({&row, finding}, gain_ns);
+  }
+  for (const Finding& finding : report.findings) consider({nullptr, &finding}, finding.gain_ns.value_or(0));
+  return best;
+}
+
+std::string step_text(const FirstStep& step) {
+  if (step.finding != nullptr) return finding_text(*step.finding);
+  return fmt::format("Up to {} is recoverable. Profile it with --set detailed to learn why.",
+                     time_text(step.kernel->recoverable_ns));
+}
+
+std::string finding_text(const Finding& finding) {
+  std::string text = fmt::format("{} {}", finding.summary, finding.advice);
+  if (finding.gain_ns >= 1.0) text += fmt::format(" Gain: up to {}.", time_text(finding.gain_ns));
+  return text;
+}
+
+}  // namespace lightgap::reporting
