@@ -13,6 +13,12 @@ struct LoadOptions {
   bool keep_spans = false;
 };
 
+// How much has arrived. Cheap enough to ask for after every frame.
+struct Progress {
+  std::uint64_t launches = 0;
+  std::uint64_t measured = 0;
+};
+
 // Builds a Profile from the frames of any number of streams, interleaved in any way.
 class ProfileBuilder {
  public:
@@ -21,6 +27,11 @@ class ProfileBuilder {
 
   // Takes one whole frame, and ignores any that holds no chunk. Throws Error on damage.
   void add_frame(std::string_view frame);
+
+  // Records that something was lost on the way here, which makes the profile incomplete.
+  void add_loss(Note note);
+
+  Progress progress() const;
 
   // The profile so far.
   Profile build() const;
