@@ -15,6 +15,9 @@ struct CounterConfig {
   std::vector<std::string> metrics;
   std::vector<std::uint8_t> image;
   std::uint32_t passes = 0;
+
+  // The names as CUPTI takes them.
+  std::vector<const char*> metric_pointers() const;
 };
 
 struct MetricDescription {

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <ctime>
+
+namespace lightgap::agent {
+
+inline constexpr std::uint64_t kMillisecond = 1'000'000;
+
+inline std::uint64_t read_clock(clockid_t clock) {
+  timespec now{};
+  clock_gettime(clock, &now);
+  return static_cast<std::uint64_t>(now.tv_sec) * 1000 * kMillisecond +
+         static_cast<std::uint64_t>(now.tv_nsec);
+}
+
+// For intervals.
+inline std::uint64_t steady_ns() { return read_clock(CLOCK_MONOTONIC); }
+inline std::uint64_t epoch_ns() { return read_clock(CLOCK_REALTIME); }
+
+}  // namespace lightgap::agent
