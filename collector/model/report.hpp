@@ -68,6 +68,7 @@ struct Theory {
   std::optional<double> floor_ns;
   std::optional<double> time_over_floor;
   std::optional<double> traffic_over_expected;
+  std::string precision;  // Whose peak the floor uses, as in RooflinePoint. Empty without flops.
 };
 
 struct Spread {

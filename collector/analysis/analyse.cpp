@@ -1,0 +1,107 @@
+#include "collector/analysis/analyse.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "collector/analysis/coverage.hpp"
+#include "collector/analysis/findings/findings.hpp"
+#include "collector/analysis/ranges.hpp"
+#include "collector/analysis/rows.hpp"
+#include "collector/analysis/selection.hpp"
+#include "collector/analysis/statistics.hpp"
+#include "schema/text.hpp"
+
+namespace lightgap {
+namespace {
+
+using namespace analysis;
+
+std::vector<Expectation> expectations_of(const AnalysisOptions& options) {
+  std::vector<Expectation> expectations;
+  for (const std::string& text : options.expectations) expectations.push_back(parse_expectation(text));
+  return expectations;
+}
+
+// A graph's nodes with no counters of their own are covered only by those of the graph as a whole.
+void route_to_whole_graph(const Profile& profile, std::vector<KernelReport>& kernel_rows) {
+  const auto is_measured_graph = [](const KernelReport& row) { return row.counter_route == "whole-graph"; };
+  if (std::none_of(kernel_rows.begin(), kernel_rows.end(), is_measured_graph)) return;
+  for (KernelReport& row : kernel_rows) {
+    const bool in_graph = profile.kernels[row.kernels.front()].graph_launches > 0;
+    if (in_graph && row.kind == Kernel::Kind::kernel && row.measured == 0) row.counter_route = "whole-graph";
+  }
+}
+
+void keep_named(Report& report, const std::string& text) {
+  const Pattern pattern(text);
+  const std::vector<Kernel>& kernels = report.profile->kernels;
+  std::vector<bool> named;
+  std::vector<std::string> names;
+  for (const Kernel& kernel : kernels) {
+    named.push_back(names_kernel(pattern, kernel));
+    names.push_back(kernel.name);
+  }
+  const auto is_unnamed = [&](const KernelReport& row) {
+    return std::none_of(row.kernels.begin(), row.kernels.end(),
+                        [&](std::size_t kernel) { return named[kernel]; });
+  };
+  std::erase_if(report.kernels, is_unnamed);
+  std::erase_if(report.graphs, is_unnamed);
+  if (!kernels.empty() && std::count(named.begin(), named.end(), true) == 0) {
+    report.notes.push_back(
+        {"no-kernel-matches",
+         fmt::format(
+             "No kernel matches '{}'. The nearest name is {}; regex:EXPRESSION matches part of a name.", text,
+             nearest_name(text, names))});
+  }
+}
+
+}  // namespace
+
+void validate(const AnalysisOptions& options) {
+  expectations_of(options);
+  const Pattern checked(options.kernel_name);
+}
+
+Report analyse(std::shared_ptr<const Profile> shared_profile, const AnalysisOptions& options) {
+  const Profile& profile = *shared_profile;
+  Report report{.profile = std::move(shared_profile), .group_by = options.group_by, .notes = profile.notes};
+  const std::vector<Expectation> expectations = expectations_of(options);
+  const std::vector<const Expectation*> expected =
+      assign_expectations(expectations, profile.kernels, report.notes);
+
+  std::vector<KernelReport> rows;
+  rows.reserve(profile.kernels.size());
+  for (std::size_t index = 0; index < profile.kernels.size(); ++index) {
+    const KernelReport& row = rows.emplace_back(kernel_row(profile, index, expected[index]));
+    if (row.kind == Kernel::Kind::graph) continue;
+    add_to(report.total_ns, row.total_ns);
+    add_to(report.recoverable_ns, row.recoverable_ns);
+  }
+  route_to_whole_graph(profile, rows);
+  report.ranges = ranges_of(profile, rows, report.total_ns);
+  report.ranks = ranks_of(profile, rows);
+  report.findings = run_findings(profile, rows, report.ranks);
+  const std::vector<Note> coverage = coverage_notes(profile, rows);
+
+  for (KernelReport& row : rows)
+    (row.kind == Kernel::Kind::graph ? report.graphs : report.kernels).push_back(std::move(row));
+  if (options.group_by == GroupBy::name) report.kernels = rows_by_name(profile, std::move(report.kernels));
+  if (options.group_by == GroupBy::launch) report.kernels = rows_by_launch(profile, expected);
+  if (!options.kernel_name.empty()) keep_named(report, options.kernel_name);
+  for (KernelReport& row : report.kernels) row.time_share_pct = percent_of(row.total_ns, report.total_ns);
+  rank(report.kernels);
+  rank(report.graphs);
+  refer_to_rows(report);
+
+  if (options.group_by == GroupBy::range && report.ranges.empty()) {
+    report.notes.push_back({"no-ranges",
+                            "No launch was inside an NVTX range. Mark the program's phases, for example with "
+                            "torch.cuda.nvtx.range."});
+  }
+  report.notes.insert(report.notes.end(), coverage.begin(), coverage.end());
+  return report;
+}
+
+}  // namespace lightgap

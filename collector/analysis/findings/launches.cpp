@@ -1,0 +1,165 @@
+// Findings about how kernels are launched: for one kernel, then for the run as a whole.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "collector/analysis/findings/findings.hpp"
+#include "collector/model/quantities.hpp"
+
+namespace lightgap::analysis {
+namespace {
+
+constexpr const char* kFewerLaunches =
+    "Launch less often: fuse these kernels (torch.compile), batch their work, or replay the sequence as a "
+    "CUDA graph.";
+
+std::optional<Finding> launch_overhead(const Subject& subject) {
+  if (!subject.has_signal("launch-overhead")) return std::nullopt;
+  const KernelReport& row = subject.row;
+  const bool in_graphs = 2 * subject.kernel.graph_launches > row.launches;
+  Finding finding{"launch-overhead",
+                  fmt::format("{} launches take {} each", row.launches, time_text(*row.duration_ns)),
+                  in_graphs ? "These launches are already in a CUDA graph. Fuse the kernel with its "
+                              "neighbours, or batch its work."
+                            : kFewerLaunches,
+                  {{"launches", static_cast<double>(row.launches)}, {"duration_ns", *row.duration_ns}}};
+  if (subject.kernel.durations.count() > 0) {
+    finding.gain_ns = static_cast<double>(subject.kernel.idle_before_ns);
+    finding.evidence.emplace("idle_before_ns", *finding.gain_ns);
+    finding.summary +=
+        fmt::format(", and the GPU sat idle for {} just before them", time_text(*finding.gain_ns));
+  }
+  finding.summary += '.';
+  return finding;
+}
+
+std::optional<Finding> varying_work(const Subject& subject) {
+  const Metrics& evidence = subject.varying_work;
+  if (evidence.empty()) return std::nullopt;
+  const std::string range =
+      evidence.contains("short_launch_ns")
+          ? fmt::format("take from {} to {}", time_text(evidence.at("short_launch_ns")),
+                        time_text(evidence.at("long_launch_ns")))
+          : fmt::format("execute from {:.0f} to {:.0f} instructions", evidence.at("fewest_instructions"),
+                        evidence.at("most_instructions"));
+  return Finding{
+      "varying-work",
+      fmt::format("Launches of this one shape {}, so no one set of figures describes them all.", range),
+      "Compare them with --group-by launch, or put each case in its own NVTX range and select it with "
+      "--nvtx-include.",
+      evidence};
+}
+
+constexpr Rule kRules[] = {launch_overhead, varying_work};
+
+// Of the traced time, or of a rank's.
+constexpr double kNotableShare = 0.2;
+
+Activity total_activity(const Profile& profile) {
+  Activity total;
+  for (const Device& device : profile.devices) {
+    if (!device.activity) continue;
+    total.span_ns += device.activity->span_ns;
+    total.busy_ns += std::min(device.activity->busy_ns, device.activity->span_ns);
+    total.copy_ns += device.activity->copy_ns;
+    total.memset_ns += device.activity->memset_ns;
+    total.communication_ns += device.activity->communication_ns;
+  }
+  return total;
+}
+
+std::optional<Finding> gpu_idle(const Profile& profile, const Activity& activity) {
+  const auto span = static_cast<double>(activity.span_ns);
+  double paused = 0;
+  for (const Process& process : profile.processes) paused += static_cast<double>(process.pause_ns);
+  // The GPU also waits while lightgap measures, which is not the program's doing.
+  const double idle = span - static_cast<double>(activity.busy_ns) - paused;
+  if (!(quotient(idle, span - paused) >= kNotableShare)) return std::nullopt;
+  return Finding{
+      "gpu-idle",
+      fmt::format("The GPU ran no kernel, copy or memset for {} of {} ({:.0f}%).", time_text(idle),
+                  time_text(span - paused), 100 * idle / (span - paused)),
+      "The host is not keeping the GPU fed. Look for synchronisation (.item(), .cpu()), data loading and "
+      "Python overhead between launches.",
+      {{"span_ns", span}, {"busy_ns", static_cast<double>(activity.busy_ns)}, {"pause_ns", paused}},
+      idle};
+}
+
+std::optional<Finding> many_short_kernels(const Profile& profile, std::span<const KernelReport> rows) {
+  double launches = 0;
+  double run_ns = 0;
+  double idle_ns = 0;
+  for (const KernelReport& row : rows) {
+    const Kernel& kernel = profile.kernels[row.kernels.front()];
+    if (kernel.durations.count() == 0 ||
+        std::count(row.signals.begin(), row.signals.end(), "launch-overhead") == 0)
+      continue;
+    launches += static_cast<double>(row.launches);
+    run_ns += *row.total_ns;
+    idle_ns += static_cast<double>(kernel.idle_before_ns);
+  }
+  if (!(quotient(idle_ns, run_ns) >= kNotableShare)) return std::nullopt;
+  return Finding{
+      "many-short-kernels",
+      fmt::format(
+          "{:.0f} launches of kernels under 10 µs ran for {}, and the GPU sat idle for {} before them.",
+          launches, time_text(run_ns), time_text(idle_ns)),
+      kFewerLaunches,
+      {{"launches", launches}, {"total_ns", run_ns}, {"idle_before_ns", idle_ns}},
+      idle_ns};
+}
+
+std::optional<Finding> notable_activity(const Activity& activity, std::uint64_t time_ns, const char* id,
+                                        const char* subject, const char* advice) {
+  const auto time = static_cast<double>(time_ns);
+  const auto busy = static_cast<double>(activity.busy_ns);
+  if (!(quotient(time, busy) >= kNotableShare)) return std::nullopt;
+  return Finding{id,
+                 fmt::format("{} for {}, while the GPU was busy for {} in all.", subject, time_text(time),
+                             time_text(busy)),
+                 advice,
+                 {{"total_ns", time}, {"busy_ns", busy}},
+                 std::min(time, busy)};
+}
+
+std::optional<Finding> rank_skew(std::span<const RankReport> ranks) {
+  constexpr double kNotableSkewPercent = 10;
+  const auto slowest = std::max_element(
+      ranks.begin(), ranks.end(),
+      [](const RankReport& left, const RankReport& right) { return left.skew_pct < right.skew_pct; });
+  if (slowest == ranks.end() || slowest->skew_pct < kNotableSkewPercent) return std::nullopt;
+  return Finding{"rank-skew",
+                 fmt::format("Rank {} computes for {:.0f}% longer than the median rank.", slowest->rank,
+                             slowest->skew_pct),
+                 "The other ranks wait for it in collectives. Even out the work between ranks, and check "
+                 "that GPU's clock.",
+                 {{"compute_ns", slowest->compute_ns}, {"skew_pct", slowest->skew_pct}},
+                 slowest->compute_ns * slowest->skew_pct / (100 + slowest->skew_pct)};
+}
+
+}  // namespace
+
+std::span<const Rule> launch_rules() { return kRules; }
+
+std::vector<Finding> run_findings(const Profile& profile, std::span<const KernelReport> kernel_rows,
+                                  std::span<const RankReport> ranks) {
+  const Activity activity = total_activity(profile);
+  const std::optional<Finding> candidates[] = {
+      gpu_idle(profile, activity), many_short_kernels(profile, kernel_rows),
+      notable_activity(activity, activity.copy_ns + activity.memset_ns, "copies", "Copies and memsets ran",
+                       "Keep data on the device, copy from pinned memory, and overlap copies with kernels on "
+                       "another stream."),
+      notable_activity(activity, activity.communication_ns, "communication", "Communication kernels ran",
+                       "Overlap communication with compute, send fewer and larger messages, and check the "
+                       "skew between ranks."),
+      rank_skew(ranks)};
+  std::vector<Finding> findings;
+  for (const std::optional<Finding>& finding : candidates) {
+    if (finding) findings.push_back(*finding);
+  }
+  rank(findings);
+  return findings;
+}
+
+}  // namespace lightgap::analysis

@@ -1,0 +1,70 @@
+#include "collector/analysis/statistics.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace lightgap::analysis {
+namespace {
+
+double quantile_of(const std::vector<double>& sorted, double fraction) {
+  const double position = fraction * static_cast<double>(sorted.size() - 1);
+  const auto below = static_cast<std::size_t>(position);
+  const double beyond = position - static_cast<double>(below);
+  return beyond == 0 ? sorted[below] : std::lerp(sorted[below], sorted[below + 1], beyond);
+}
+
+}  // namespace
+
+double median_of(std::vector<double> values) {
+  std::sort(values.begin(), values.end());
+  return quantile_of(values, 0.5);
+}
+
+Spread spread_of(std::vector<double> values) {
+  std::sort(values.begin(), values.end());
+  return {values.size(), values.front(), quantile_of(values, 0.25), quantile_of(values, 0.75), values.back()};
+}
+
+Spread spread_of(const Durations& durations) {
+  return {durations.count(), durations.quantile(0), durations.quantile(0.25), durations.quantile(0.75),
+          durations.quantile(1)};
+}
+
+void add_to(std::optional<double>& total, std::optional<double> value) {
+  if (value) total = total.value_or(0) + *value;
+}
+
+std::optional<double> percent_of(std::optional<double> part, std::optional<double> whole) {
+  if (!part || !whole || *whole <= 0) return std::nullopt;
+  return 100 * *part / *whole;
+}
+
+void WeightedSol::Sums::add(const Sums& other) {
+  weight += other.weight;
+  compute += other.compute;
+  memory += other.memory;
+}
+
+void WeightedSol::add(const KernelReport& kernel, std::optional<double> time_ns, std::uint64_t launches) {
+  if (!kernel.compute_pct || !kernel.memory_pct) return;
+  const auto weighted = [&](double weight) {
+    return Sums{weight, weight * *kernel.compute_pct, weight * *kernel.memory_pct};
+  };
+  by_time_.add(weighted(time_ns.value_or(0)));
+  by_launches_.add(weighted(static_cast<double>(launches)));
+}
+
+void WeightedSol::merge(const WeightedSol& other) {
+  by_time_.add(other.by_time_);
+  by_launches_.add(other.by_launches_);
+}
+
+std::optional<double> WeightedSol::mean(double Sums::*figure) const {
+  const Sums& sums = by_time_.weight > 0 ? by_time_ : by_launches_;
+  if (sums.weight <= 0) return std::nullopt;
+  // Rounded, so that kernels which all read 60 do not cross that threshold together.
+  constexpr double kPrecision = 1e9;
+  return std::round(sums.*figure / sums.weight * kPrecision) / kPrecision;
+}
+
+}  // namespace lightgap::analysis

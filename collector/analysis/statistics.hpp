@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "collector/model/report.hpp"
+
+namespace lightgap::analysis {
+
+// Both need at least one value.
+double median_of(std::vector<double> values);
+Spread spread_of(std::vector<double> values);
+
+Spread spread_of(const Durations& durations);
+
+// Adds to a total that stays unknown until something known is added.
+void add_to(std::optional<double>& total, std::optional<double> value);
+
+// `part` as a percentage of `whole`, where both are known and there is a whole.
+std::optional<double> percent_of(std::optional<double> part, std::optional<double> whole);
+
+// Compute and memory Speed of Light of several kernels together.
+class WeightedSol {
+ public:
+  // A kernel that lacks either figure is left out, so that both means cover the same kernels.
+  void add(const KernelReport& kernel, std::optional<double> time_ns, std::uint64_t launches);
+  void merge(const WeightedSol& other);
+
+  // Weighted by time. Where no kernel has a time, by launches.
+  std::optional<double> compute_pct() const { return mean(&Sums::compute); }
+  std::optional<double> memory_pct() const { return mean(&Sums::memory); }
+
+ private:
+  struct Sums {
+    double weight = 0;
+    double compute = 0;
+    double memory = 0;
+
+    void add(const Sums& other);
+  };
+
+  std::optional<double> mean(double Sums::*figure) const;
+
+  Sums by_time_;
+  Sums by_launches_;
+};
+
+}  // namespace lightgap::analysis
