@@ -93,8 +93,9 @@ class StreamAssembler {
       const auto kernel = stream_.kernels.find(site.kernel);
       if (kernel == stream_.kernels.end()) continue;
       if (kernel->second.operation == Span::Kind::kernel) sites_by_kernel_[site.kernel].insert(id);
-      if (site.graph != 0 && site.timed > 0) {
-        const double mean_ns = static_cast<double>(site.timed_ns) / static_cast<double>(site.timed);
+      if (site.graph != 0 && launches_at(site) > 0) {
+        const double mean_ns =
+            static_cast<double>(site.timed_ns) / std::max(1.0, static_cast<double>(site.timed));
         nodes_ns_by_graph_[site.graph] += mean_ns * static_cast<double>(launches_at(site));
       }
     }
@@ -108,6 +109,7 @@ class StreamAssembler {
 
   void add_kernel(std::uint32_t kernel_id, const std::set<std::uint32_t>& sites) {
     Kernel kernel = stream_.kernels.at(kernel_id).kernel;
+    if (kernel.kind == Kernel::Kind::graph && !nodes_ns_by_graph_.contains(kernel_id)) return;
     kernel.demangled = demangled_name(kernel.mangled);
     kernel.name = function_name(kernel.demangled);
     kernel.device = device_index(kernel.device);
@@ -195,7 +197,7 @@ class StreamAssembler {
   std::map<std::uint32_t, std::size_t> devices_;
   std::unordered_map<std::uint32_t, std::size_t> ranges_;
   std::map<std::uint32_t, std::set<std::uint32_t>> sites_by_kernel_;
-  std::map<std::uint32_t, double> nodes_ns_by_graph_;
+  std::map<std::uint32_t, double> nodes_ns_by_graph_;  // Only graphs with a node in scope.
   // By site.
   std::set<std::uint32_t> measured_;
   std::unordered_map<std::uint32_t, std::uint64_t> lead_ins_;

@@ -91,7 +91,7 @@ void StreamReader::add(wire::Chunk::Reader chunk) {
   const std::uint64_t sequence = chunk.getSequence();
   if (!is_new(sequence)) return;
   // Going back means that an earlier file of this stream was given after a later one.
-  if (sequence < std::exchange(previous_sequence_, sequence)) {
+  if (chunk.hasTimings() && sequence < std::exchange(previous_sequence_, sequence)) {
     finish_timelines();
     open_timelines_.clear();
   }

@@ -47,7 +47,7 @@ class StreamReader {
   std::map<std::uint32_t, std::shared_ptr<const std::vector<std::string>>> metric_sets_;
   std::map<std::size_t, std::size_t> open_timelines_;  // From a device to an index into Stream::timelines.
   std::map<std::uint64_t, std::uint64_t> seen_runs_;   // Of sequence numbers, from the first to the last.
-  std::uint64_t previous_sequence_ = 0;
+  std::uint64_t previous_sequence_ = 0;                // Of the last chunk with timings.
   std::uint64_t totals_sequence_ = 0;
   std::size_t values_kept_ = 0;
 };

@@ -1,7 +1,7 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(lightgap ${sources})
-target_link_libraries(lightgap PRIVATE lightgap_collector)
+target_link_libraries(lightgap PRIVATE lightgap_collector lightgap_planning)
 lightgap_link_self_contained(lightgap)
-# CLI11 is slow to optimise, and runs once.
-set_source_files_properties(flags.cpp PROPERTIES COMPILE_OPTIONS -O0)
+# CLI11 and the JSON parser are slow to optimise, and run once.
+set_source_files_properties(flags.cpp preflight.cpp PROPERTIES COMPILE_OPTIONS -O0)
 install(TARGETS lightgap RUNTIME DESTINATION bin)

@@ -15,22 +15,22 @@ struct Launch {
   std::vector<std::string> command;
   OptionList options;      // For the agent. The output options among them are the caller's to honour.
   std::string simulation;  // The simulator's file. Empty for the real driver.
-  std::string capture;     // The file that keeps the capture, which is replaced. Empty for none.
+  std::string capture;     // The file that keeps the capture. Empty for none.
   LoadOptions load;
+  bool overwrite = true;
+  bool baseline = false;  // First run the command without the agent, and note the slowdown.
 };
 
 struct Outcome {
   int status = 0;  // As a shell reports it: 128 + N after signal N.
   std::chrono::duration<double> wall{};
   bool interrupted = false;  // lightgap itself was told to stop.
+  bool profiled = true;      // False if that happened during the baseline.
   Profile profile;
 };
 
 // The program keeps lightgap's streams and gets its signals. Throws Error if it cannot start.
 Outcome profile_program(const Launch& launch);
-
-// Runs the same program with no agent. The profile is empty.
-Outcome run_without_agent(const Launch& launch);
 
 // Replaces this process with the program, its agent loaded and no collector named.
 [[noreturn]] void become_program(const Launch& launch);

@@ -12,8 +12,6 @@
 namespace lightgap::cli {
 namespace {
 
-constexpr int kFailure = 2;
-
 std::string overview() {
   std::string text =
       "lightgap tells which kernels waste the GPU, why, and how much time can be won back.\n\n"
@@ -45,7 +43,7 @@ const VerbEntry& find_verb(const std::string& typed) {
 int dispatch(std::vector<std::string> words) {
   if (words.empty()) {
     fmt::print(stderr, "{}", overview());
-    return kFailure;
+    return kFailureStatus;
   }
   if (words.size() == 2 && words[0] == "help") words = {words[1], "--help"};
   if (words[0] == "--help" || words[0] == "-h" || words[0] == "help") {
@@ -75,5 +73,5 @@ int main(int argc, char** argv) {
   } catch (const std::exception& error) {
     tell(error.what());
   }
-  return lightgap::cli::kFailure;
+  return lightgap::cli::kFailureStatus;
 }

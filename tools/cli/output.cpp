@@ -60,6 +60,12 @@ void write_file(const std::string& path, std::string_view content) {
   if (!file) throw cannot_write(path, errno);
 }
 
+bool is_interactive(int descriptor) {
+  if (isatty(descriptor) == 0 || variable("TERM") == "dumb") return false;
+  const pid_t foreground = tcgetpgrp(descriptor);
+  return foreground <= 0 || foreground == getpgrp();
+}
+
 RenderOptions terminal_options(int descriptor) {
   RenderOptions options;
   winsize size{};

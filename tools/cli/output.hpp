@@ -21,6 +21,9 @@ std::string checked_output(std::string_view name, bool overwrite, std::string_vi
 
 void write_file(const std::string& path, std::string_view content);
 
+// Whether this is a terminal that obeys cursor movements, with this process in its foreground.
+bool is_interactive(int descriptor);
+
 // The text format, with the width and colour that suit this descriptor. NO_COLOR is honoured.
 RenderOptions terminal_options(int descriptor);
 

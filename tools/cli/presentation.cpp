@@ -38,6 +38,42 @@ void Presentation::declare(Flags& flags) {
       });
   flags.values("--expect", "PATTERN:flops=N,bytes=N",
                "Set these kernels' measurements beside their arithmetic", analysis.expectations);
+  flags.each_value(
+      "--print-kernel-base", "function|demangled|mangled",
+      "Which of a kernel's names is printed (default demangled)", [this](const std::string& value) {
+        printed_name = static_cast<NameBase>(choose(value, {"function", "demangled", "mangled"}));
+      });
+  flags.each_value("--print-units", "auto|base", "Text is scaled (auto); CSV and JSON are in base units",
+                   [this](const std::string& value) {
+                     base_units = choose(value, {"auto", "base"}) == 1;
+                   });
+  flags.each_value("--rename-kernels", "off", "Filters always see the whole signature",
+                   [](const std::string& value) {
+                     choose(value, {"off", "no", "0", "false"});
+                   });
+}
+
+void Presentation::check(Format format) const {
+  validate(analysis);
+  const bool for_machines = format == Format::csv || format == Format::json;
+  if (base_units && *base_units != for_machines) {
+    throw Error(
+        *base_units
+            ? "--print-units: 'base' is not supported in this format. Add --csv, which is in base units."
+            : "--print-units: 'auto' is not supported in CSV or JSON, which are in base units. Leave the "
+              "option out.");
+  }
+}
+
+Report Presentation::analyse(Profile profile) const {
+  Report report = lightgap::analyse(std::make_shared<Profile>(std::move(profile)), analysis);
+  for (KernelReport& row : report.kernels) {
+    if (printed_name == NameBase::function) row.demangled = row.name;
+    if (printed_name != NameBase::mangled || row.kernels.empty()) continue;
+    const std::string& symbol = report.profile->kernels[row.kernels.front()].mangled;
+    if (!symbol.empty()) row.name = row.demangled = symbol;
+  }
+  return report;
 }
 
 LoadOptions Presentation::load_options(Format format) const {
@@ -54,8 +90,8 @@ std::string Presentation::render_for(const Report& report, Format format, int de
 
 void Presentation::report_files(std::span<const std::string> files, Format format,
                                 const std::string& path) const {
-  validate(analysis);
-  const Report report = analyse(std::make_shared<Profile>(load_files(files, load_options(format))), analysis);
+  check(format);
+  const Report report = analyse(load_files(files, load_options(format)));
   if (path.empty()) {
     print_result(render_for(report, format, STDOUT_FILENO));
   } else {

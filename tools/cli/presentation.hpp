@@ -15,9 +15,16 @@ struct Presentation {
   AnalysisOptions analysis;
   bool csv = false;
   std::string page;  // "details", "raw", or empty for the summary.
+  NameBase printed_name = NameBase::demangled;
+  std::optional<bool> base_units;
 
   // --csv, --page, --group-by and --expect, and the print flags that people bring from other tools.
   void declare(Flags& flags);
+
+  // Refuses what cannot be honoured in `format`, before any work is done.
+  void check(Format format) const;
+
+  Report analyse(Profile profile) const;
 
   LoadOptions load_options(Format format) const;
 

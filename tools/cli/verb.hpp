@@ -8,6 +8,9 @@
 
 namespace lightgap::cli {
 
+// The exit status of lightgap's own failures.
+inline constexpr int kFailureStatus = 2;
+
 // One word after `lightgap`. A new verb is a file under verbs/ and a row in verb_table.cpp.
 class Verb {
  public:

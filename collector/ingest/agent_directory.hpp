@@ -1,0 +1,41 @@
+#pragma once
+
+// Finding the agents that listen on control sockets.
+
+#include <chrono>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "collector/ingest/frame_socket.hpp"
+#include "collector/model/profile.hpp"
+
+namespace lightgap {
+
+struct AgentStatus {
+  std::string socket;
+  // As this process sees it. For an agent in an unrelated container, as the agent sees it.
+  pid_t pid = 0;
+  Process process;
+  std::vector<Device> devices;
+  // dormant, attached, scheduled or recording; or unresponsive, and then only the pid is known.
+  std::string state;
+};
+
+inline constexpr std::string_view kUnresponsive = "unresponsive";
+
+// The control sockets in a folder, which need not exist. Throws Error if it cannot be read.
+std::vector<std::string> agent_sockets(const std::string& directory);
+
+// Asks them all at once, and returns them by pid. Sockets that no one listens on are removed. Other
+// users' agents are left out, except for root.
+std::vector<AgentStatus> ask_agents(std::span<const std::string> sockets,
+                                    std::chrono::milliseconds timeout = std::chrono::seconds(5));
+
+// Nothing if no agent that this user may talk to listens there.
+std::optional<FrameSocket> connect_to_agent(const std::string& socket);
+
+// Whether `pid` is `ancestor` or was started by it, at any depth.
+bool descends_from(pid_t pid, pid_t ancestor);
+
+}  // namespace lightgap

@@ -1,0 +1,58 @@
+#include "tools/cli/environment.hpp"
+
+#include <fmt/core.h>
+
+#include <cstdlib>
+#include <filesystem>
+
+#include "agent/cupti/locate.hpp"
+#include "schema/error.hpp"
+#include "tools/cli/installation.hpp"
+
+namespace lightgap::cli {
+namespace {
+
+void prepend(Environment& environment, const std::string& variable, const std::string& entry) {
+  const char* inherited = std::getenv(variable.c_str());
+  std::string& list = *environment.try_emplace(variable, inherited == nullptr ? "" : inherited).first->second;
+  list = list.empty() ? entry : entry + ':' + list;
+}
+
+// The loader splits LD_PRELOAD at spaces and colons and has no escape, but LD_LIBRARY_PATH takes spaces.
+void preload_first(Environment& environment, const std::filesystem::path& library) {
+  if (library.native().find(':') != std::string::npos) {
+    throw Error(fmt::format("{} cannot be preloaded, because its path has a colon. Move lightgap.",
+                            library.native()));
+  }
+  const bool has_space = library.native().find(' ') != std::string::npos;
+  if (has_space) prepend(environment, "LD_LIBRARY_PATH", library.parent_path());
+  prepend(environment, "LD_PRELOAD", has_space ? library.filename() : library);
+}
+
+}  // namespace
+
+Environment plain_environment(const Launch& launch) {
+  Environment environment;
+  if (launch.simulation.empty()) return environment;
+  const std::filesystem::path simulator = simulator_directory();
+  preload_first(environment, simulator / "libcupti.so.13");
+  preload_first(environment, simulator / "libcuda.so.1");
+  prepend(environment, "LD_LIBRARY_PATH", simulator);
+  environment["LIGHTGAP_SIMULATE"] = std::filesystem::absolute(launch.simulation);
+  environment["LIGHTGAP_SIMULATOR_CUPTI"] = agent::find_cupti(parse_options(launch.options).cupti);
+  return environment;
+}
+
+Environment agent_environment(const Launch& launch) {
+  Environment environment = plain_environment(launch);
+  preload_first(environment, agent_library());
+  for (const auto& [variable, value] : options_to_environment(launch.options)) environment[variable] = value;
+  for (const OptionSpec& option : option_table()) {
+    auto& value = environment[variable_for(option.name)];
+    if (option.group == OptionSpec::Group::output) value.reset();
+  }
+  environment[kCollectorVariable].reset();
+  return environment;
+}
+
+}  // namespace lightgap::cli

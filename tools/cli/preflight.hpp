@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "schema/options.hpp"
+
+namespace lightgap::cli {
+
+// Refuses an unreadable simulator file and mistyped metrics before the program starts. Throws Error.
+void check_before_launch(const Options& options, const std::string& simulation);
+
+}  // namespace lightgap::cli
