@@ -1,2 +1,3 @@
 # One folder for each program.
 add_subdirectory(cli)
+add_subdirectory(simulator)

@@ -1,0 +1,25 @@
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/lightgap/simulator)
+
+# The driver stand-in, and with it the state that both stand-ins share.
+file(GLOB driver_sources CONFIGURE_DEPENDS *.cpp driver/*.cpp)
+add_library(simulated_cuda SHARED ${driver_sources})
+set_target_properties(simulated_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
+target_link_libraries(simulated_cuda PUBLIC third_party::cuda_headers)
+lightgap_export_only(simulated_cuda libcuda.map)
+
+file(GLOB cupti_sources CONFIGURE_DEPENDS cupti/*.cpp)
+add_library(simulated_cupti SHARED ${cupti_sources})
+set_target_properties(simulated_cupti PROPERTIES
+  OUTPUT_NAME cupti SOVERSION 13 BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN")
+target_link_libraries(simulated_cupti PUBLIC simulated_cuda)
+set_source_files_properties(cupti/real.cpp PROPERTIES
+  COMPILE_DEFINITIONS LIGHTGAP_CUPTI_LIBRARY="${LIGHTGAP_CUPTI_LIBRARY}")
+lightgap_export_only(simulated_cupti libcupti.map)
+
+foreach(target simulated_cuda simulated_cupti)
+  # Benchmarks send 100 million launches through these, so their own calls bypass the loader's tables.
+  target_compile_options(${target} PRIVATE -fno-semantic-interposition -fvisibility-inlines-hidden)
+  target_link_options(${target} PRIVATE -Wl,-Bsymbolic)
+  target_link_libraries(${target} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+  install(TARGETS ${target} LIBRARY DESTINATION lib/lightgap/simulator NAMELINK_SKIP)
+endforeach()
