@@ -9,3 +9,4 @@ target_compile_definitions(unit_tests PRIVATE
   LIGHTGAP_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
   LIGHTGAP_CUPTI_LIBRARY="${LIGHTGAP_CUPTI_LIBRARY}")
 target_link_libraries(unit_tests PRIVATE lightgap_collector)
+add_subdirectory(programs)
