@@ -101,7 +101,7 @@ def test_visible_devices_keep_their_identity():
 def test_injection_runs_inside_the_first_cuinit_when_the_driver_is_not_ready():
     Path("tool.c").write_text("""
         int printf(const char*, ...), cuDeviceGetCount(int*);
-        int InitializeInjection(void) { int count; printf("injected %d\\n", cuDeviceGetCount(&count)); return 1; }
+        int InitializeInjection(void) { int n; printf("injected %d\\n", cuDeviceGetCount(&n)); return 1; }
     """)
     execute("cc", "-shared", "-fPIC", "tool.c", "-o", "tool.so")
     variables = {**simulated(simulator_file()), "CUDA_INJECTION64_PATH": "./tool.so"}
@@ -148,7 +148,8 @@ def test_copies_and_fills_move_bytes_within_their_allocations():
     content, past_the_end = ask(
         """
         start_context()
-        first, second, host = out(cuda.cuMemAlloc_v2, 3 * 4096), out(cuda.cuMemAlloc_v2, 3 * 4096), (c_uint32 * 3072)()
+        first, second = out(cuda.cuMemAlloc_v2, 3 * 4096), out(cuda.cuMemAlloc_v2, 3 * 4096)
+        host = (c_uint32 * 3072)()
         ok(cuda.cuMemsetD32_v2(first, 7, 3072))
         ok(cuda.cuMemsetD32_v2(c_void_p(first.value + 4), 0, 3070))
         ok(cuda.cuMemcpyDtoD_v2(second, first, 3 * 4096))
@@ -162,7 +163,10 @@ def test_copies_and_fills_move_bytes_within_their_allocations():
 
 
 def test_a_whole_gpu_can_be_allocated_and_no_more():
-    script = "alloc all 70G; memset all; alloc more 9G expect=2; free all; alloc more 9G; ipc more; share 2M; print done"
+    script = """
+        alloc all 70G; memset all; alloc more 9G expect=2
+        free all; alloc more 9G; ipc more; share 2M; print done
+    """
 
     assert play(simulator_file(memory_used=2 << 30), script).stdout == "done\n"
 
@@ -199,6 +203,16 @@ def test_a_collective_holds_back_its_stream_until_the_later_launch():
     result = play(simulator_file(WITH_COLLECTIVE), script)
 
     assert result.stdout.splitlines() == ["not ready"] * 3 + ["ready"] * 2
+
+
+def test_a_context_event_covers_every_stream():
+    source = f"""
+        context, event = start_context(), out(cuda.cuEventCreate, 0)
+        launch("{ALL_REDUCE}", new_stream())
+        ok(cuda.cuCtxRecordEvent(context, event))
+        answer([cuda.cuEventQuery(event), launch("gather"), cuda.cuEventQuery(event)])
+    """
+    assert ask(source, WITH_COLLECTIVE) == [600, None, 0]
 
 
 def test_a_kernel_can_take_wall_time():

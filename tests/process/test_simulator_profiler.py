@@ -216,7 +216,11 @@ def test_a_breach_of_the_contract_aborts(source, complaint):
 
 
 def test_after_a_failed_call_cleaning_up_is_an_error_but_no_breach():
-    source = "p = Profiler([DRAM]); p.call('Start', expect=999); p.call('Stop', c_size_t(), c_size_t(), c_uint8(), expect=7)"
+    source = """
+        profiler = Profiler([DRAM])
+        profiler.call("Start", expect=999)
+        profiler.call("Stop", c_size_t(), c_size_t(), c_uint8(), expect=7)
+    """
 
     assert run_client(simulator_file(fail={"cuptiRangeProfilerStart": 999}), source).stderr == ""
 

@@ -22,7 +22,8 @@ def test_a_launch_calls_back_on_entry_and_exit_and_its_record_correlates():
         trace = Trace()
         launch("k")
         ok(cuda.cuCtxSynchronize())
-        answer([[[name, ctypes.string_at(symbol).decode(), *rest] for name, symbol, *rest in seen], trace.flush()])
+        seen = [[name, ctypes.string_at(symbol).decode(), *rest] for name, symbol, *rest in seen]
+        answer([seen, trace.flush()])
         """,
         {"k": kernel(1234, registers=99)},
     )

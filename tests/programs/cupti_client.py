@@ -70,9 +70,16 @@ def record_type(*fields):
 
 
 ApiCall = record_type(
-    ("site", c_int), ("function", c_char_p), ("parameters", c_void_p), ("result", ctypes.POINTER(c_int)),
-    ("symbol", c_void_p), ("context", c_void_p), ("context_id", c_uint32), ("shared", c_void_p), ("correlation", c_uint32),
-)  # fmt: skip
+    ("site", c_int),
+    ("function", c_char_p),
+    ("parameters", c_void_p),
+    ("result", ctypes.POINTER(c_int)),
+    ("symbol", c_void_p),
+    ("context", c_void_p),
+    ("context_id", c_uint32),
+    ("shared", c_void_p),
+    ("correlation", c_uint32),
+)
 GraphData = record_type(
     ("graph", c_void_p), ("original_graph", c_void_p), ("node", c_void_p), ("original_node", c_void_p)
 )

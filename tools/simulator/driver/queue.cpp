@@ -124,13 +124,15 @@ void synchronise(Stream& stream) {
   wait_for(join_queue(stream), this_thread().call.name);
 }
 
-void synchronise(Context& context, const char* cause) {
+const Progress& all_work_of(const Context& context, const char* cause) {
   for (const Capture& capture : driver().captures) {
     if (capture.streams.front()->context == &context) {
       fail_during_capture(cause);
     }
   }
-  wait_for(context.all_streams, cause);
+  return context.all_streams;
 }
+
+void synchronise(Context& context, const char* cause) { wait_for(all_work_of(context, cause), cause); }
 
 }  // namespace lightgap::simulator

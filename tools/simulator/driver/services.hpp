@@ -36,6 +36,8 @@ void submit(Stream& stream, const Work& work);
 void execute(const Work& work, Execution execution);
 // All that new work in this stream would have to wait for.
 Progress& join_queue(Stream& stream);
+// Fails loudly, naming `cause`, if a stream of the context is capturing.
+const Progress& all_work_of(const Context& context, const char* cause);
 void wait_for(const Progress& progress, const char* cause);
 void synchronise(Stream& stream);
 

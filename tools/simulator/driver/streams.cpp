@@ -60,17 +60,30 @@ void create_event(CUevent* handle, unsigned flags) {
 
 void destroy_event(CUevent handle) { driver().events.remove(driver().events.get(handle)); }
 
+void stamp(Event& event, const Progress& progress) {
+  event.recorded = true;
+  event.capture_id = 0;
+  event.busy_ns = event.context->device->busy_ns;
+  event.progress = progress;
+}
+
 void record(CUevent handle, CUstream stream_handle) {
   Event& event = driver().events.get(handle);
   Stream& stream = stream_of(stream_handle);
   require(event.context == stream.context, CUDA_ERROR_INVALID_HANDLE);
-  event.capture_id = stream.capture == nullptr ? 0 : stream.capture->id;
-  event.captured_last = stream.captured_last;
   if (stream.capture == nullptr) {
-    event.recorded = true;
-    event.busy_ns = stream.context->device->busy_ns;
-    event.progress = join_queue(stream);
+    stamp(event, join_queue(stream));
+  } else {
+    event.capture_id = stream.capture->id;
+    event.captured_last = stream.captured_last;
   }
+}
+
+void record_context(CUcontext context_handle, CUevent handle) {
+  const Context& context = driver().contexts.get(context_handle, CUDA_ERROR_INVALID_CONTEXT);
+  Event& event = driver().events.get(handle);
+  require(event.context == &context, CUDA_ERROR_INVALID_HANDLE);
+  stamp(event, all_work_of(context, "cuCtxRecordEvent"));
 }
 
 void record_with(CUevent handle, CUstream stream, unsigned /*flags*/) { record(handle, stream); }
@@ -167,6 +180,7 @@ DRIVER_ENTRY(cuEventDestroy, 1, destroy_event)
 DRIVER_ENTRY(cuEventDestroy_v2, 1, destroy_event)
 DRIVER_ENTRY_PTSZ(cuEventRecord, 2, record)
 DRIVER_ENTRY_PTSZ(cuEventRecordWithFlags, 3, record_with)
+DRIVER_ENTRY(cuCtxRecordEvent, 2, record_context)
 DRIVER_ENTRY(cuEventQuery, 1, query_event)
 DRIVER_ENTRY(cuEventSynchronize, 1, wait_for_event)
 DRIVER_ENTRY(cuEventElapsedTime, 3, get_elapsed)
