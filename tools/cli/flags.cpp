@@ -38,6 +38,7 @@ std::string heading_of(OptionSpec::Group group) {
 }
 
 std::string names_of(const OptionSpec& option) {
+  if (option.name == "output") return "-o,--output,--export";
   if (option.letter == 0) return fmt::format("--{}", option.name);
   return fmt::format("-{},--{}", option.letter, option.name);
 }
@@ -68,6 +69,9 @@ struct Flags::State {
       if (!option->get_group().empty()) names.push_back(option->get_name());
     }
     const std::string flag = word.substr(0, word.find('='));
+    // A name that was cut short is nearer to its whole than a count of edits says.
+    const auto is_no_completion = [&](const std::string& name) { return !name.starts_with(flag); };
+    if (!std::all_of(names.begin(), names.end(), is_no_completion)) std::erase_if(names, is_no_completion);
     return Error(fmt::format("'{}' has no option {}. Did you mean {}? '{} --help' lists them all.",
                              app.get_name(), flag, nearest_name(flag, names), app.get_name()));
   }
