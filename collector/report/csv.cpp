@@ -16,13 +16,6 @@ namespace {
 
 std::string joined(const std::vector<std::string>& words) { return fmt::to_string(fmt::join(words, " ")); }
 
-template <typename Item>
-std::string ids_of(const std::vector<Item>& items) {
-  std::vector<std::string> ids;
-  for (const Item& item : items) ids.push_back(item.id);
-  return joined(ids);
-}
-
 std::string triple(const std::optional<Dimensions>& dimensions) {
   return dimensions ? fmt::format("({})", fmt::join(*dimensions, ", ")) : "";
 }
@@ -73,7 +66,7 @@ void add_kernel(CsvTable& table, const KernelReport& row) {
 }
 
 void add_range(CsvTable& table, const RangeReport& row, const Report& report) {
-  table.text("Range", range_name(row));
+  table.text("Range", row.path);
   table.whole("Depth", row.depth);
   table.whole("Launches", row.launches);
   table.whole("Total Time", row.total_ns);

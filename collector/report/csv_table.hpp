@@ -32,6 +32,14 @@ class CsvTable {
   bool header_done_ = false;
 };
 
+// The ids of notes or findings, with spaces between.
+template <typename Item>
+std::string ids_of(const std::vector<Item>& items) {
+  std::string ids;
+  for (const Item& item : items) ids += (ids.empty() ? "" : " ") + item.id;
+  return ids;
+}
+
 // `add_cells(table, row)` writes one row. With no rows, the result is the header alone.
 template <typename Row, typename AddCells>
 std::string csv_of(const std::vector<Row>& rows, AddCells add_cells) {

@@ -11,6 +11,9 @@ namespace {
 
 constexpr int kSchemaVersion = 1;
 
+// Reserved in advance, because an ordered object copies all its values each time that it grows.
+constexpr std::size_t kMostFields = 48;
+
 // Inserting one by one would search an ordered object's keys each time.
 Json metrics_json(const Metrics& metrics) { return Json::object_t(metrics.begin(), metrics.end()); }
 
@@ -72,6 +75,7 @@ Json roofline_json(const RooflinePoint& point) {
 Json theory_json(const Theory& theory) {
   return {{"flops", or_null(theory.flops)},
           {"bytes", or_null(theory.bytes)},
+          {"precision", text_or_null(theory.precision)},
           {"floor_ns", or_null(theory.floor_ns)},
           {"time_over_floor", or_null(theory.time_over_floor)},
           {"traffic_over_expected", or_null(theory.traffic_over_expected)}};
@@ -141,13 +145,11 @@ void add_evidence(Json& json, const KernelReport& row) {
 }
 
 Json kernels_json(const std::vector<KernelReport>& rows, const Profile& profile) {
-  constexpr std::size_t kFields = 48;
   const std::vector<std::string> names = short_names(rows);
   Json array = Json::array();
   for (std::size_t i = 0; i < rows.size(); ++i) {
     Json json = Json::object();
-    // An ordered object copies all its values each time that it grows.
-    json.get_ref<Json::object_t&>().reserve(kFields);
+    json.get_ref<Json::object_t&>().reserve(kMostFields);
     add_identity(json, rows[i], names[i]);
     add_resources(json, rows[i], profile);
     add_timing(json, rows[i], profile);
@@ -243,26 +245,29 @@ Json duration_source_json(const KernelReport& row) {
 
 Json note_json(const Note& note) { return {{"id", note.id}, {"text", note.text}}; }
 
-Json report_json(const Report& report) {
-  constexpr std::size_t kFields = 16;
+Json run_json(const Report& report) {
   const Profile& profile = *report.profile;
-  Json json = Json::object();
-  json.get_ref<Json::object_t&>().reserve(kFields);
-  json["schema"] = kSchemaVersion;
-  json["source"] = name_of(profile.source);
-  json["complete"] = profile.complete;
+  return {{"source", name_of(profile.source)},
+          {"complete", profile.complete},
+          {"total_ns", nanoseconds(report.total_ns)},
+          {"recoverable_ns", nanoseconds(report.recoverable_ns)},
+          {"processes", array_of(profile.processes, process_json)},
+          {"devices", array_of(profile.devices, device_json)},
+          {"skipped", array_of(profile.skipped, skipped_json)}};
+}
+
+Json report_json(const Report& report) {
+  const Profile& profile = *report.profile;
+  Json json = {{"schema", kSchemaVersion}};
+  json.get_ref<Json::object_t&>().reserve(kMostFields);
+  json.update(run_json(report));
   json["lightgap_version"] = LIGHTGAP_VERSION;
   json["group_by"] = name_of(report.group_by);
-  json["total_ns"] = nanoseconds(report.total_ns);
-  json["recoverable_ns"] = nanoseconds(report.recoverable_ns);
-  json["processes"] = array_of(profile.processes, process_json);
-  json["devices"] = array_of(profile.devices, device_json);
   json["findings"] = array_of(report.findings, finding_json);
   json["kernels"] = kernels_json(report.kernels, profile);
   json["graphs"] = kernels_json(report.graphs, profile);
   json["ranges"] = array_of(report.ranges, [&](const RangeReport& row) { return range_json(row, report); });
   json["ranks"] = array_of(report.ranks, rank_json);
-  json["skipped"] = array_of(profile.skipped, skipped_json);
   json["notes"] = array_of(report.notes, note_json);
   return json;
 }

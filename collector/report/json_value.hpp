@@ -54,4 +54,7 @@ Json duration_source_json(const KernelReport& row);
 Json note_json(const Note& note);
 Json report_json(const Report& report);
 
+// The fields of a report that are about the run as a whole.
+Json run_json(const Report& report);
+
 }  // namespace lightgap::reporting

@@ -147,8 +147,7 @@ void write_ranges(Page& page, const Report& report, std::span<const std::string>
   }
   Table table{sol_columns("Range")};
   for (const RangeReport* range : longest_ranges(report, asked_for ? kMostRanges : kRangesInOverview)) {
-    Row& row =
-        table.rows.emplace_back(Row{sol_cells(range_name(*range), *range, is_lower_bound(*range, report))});
+    Row& row = table.rows.emplace_back(Row{sol_cells(range->path, *range, is_lower_bound(*range, report))});
     if (!asked_for) continue;
     row.remarks = {percent_text(range->time_share_pct) + " of time", counted(range->launches, "launch"),
                    heaviest_kernel(*range, report, names)};

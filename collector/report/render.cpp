@@ -57,8 +57,12 @@ std::string render(const Report& report, const RenderOptions& options) {
   switch (options.format) {
     case Format::json: return reporting::render_json(report);
     case Format::csv: return reporting::render_csv(report, options);
-    default: return reporting::render_page(report, options);
+    case Format::html: return reporting::render_html(report);
+    case Format::perfetto: return reporting::render_timeline({{"", report}});
+    case Format::text:
+    case Format::md: break;
   }
+  return reporting::render_page(report, options);
 }
 
 }  // namespace lightgap

@@ -4,19 +4,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <span>
+
+#include "collector/model/quantities.hpp"
 
 namespace lightgap::reporting {
-namespace {
-
-// The value in the largest unit that keeps it at 1 or more. Each unit is 1,000 of the one before.
-std::string in_units(double value, std::span<const std::string_view> units) {
-  std::size_t unit = 0;
-  for (; std::abs(value) >= 999.5 && unit + 1 < units.size(); ++unit) value /= 1000;
-  return fmt::format("{} {}", number_text(value), units[unit]);
-}
-
-}  // namespace
 
 std::string number_text(std::optional<double> value) {
   if (!value) return std::string(kNotMeasured);
@@ -26,15 +17,11 @@ std::string number_text(std::optional<double> value) {
 }
 
 std::string time_text(std::optional<double> nanoseconds) {
-  constexpr std::string_view kUnits[] = {"ns", "µs", "ms", "s"};
-  if (!nanoseconds) return std::string(kNotMeasured);
-  if (std::abs(*nanoseconds) < 100) return fmt::format("{:.0f} ns", *nanoseconds);
-  return in_units(*nanoseconds, kUnits);
+  return nanoseconds ? lightgap::time_text(*nanoseconds) : std::string(kNotMeasured);
 }
 
-std::string scaled_text(std::optional<double> value, std::string_view unit) {
-  constexpr std::string_view kPrefixes[] = {"", "k", "M", "G", "T", "P"};
-  return value ? in_units(*value, kPrefixes).append(unit) : std::string(kNotMeasured);
+std::string scaled_text(std::optional<double> value, const char* unit) {
+  return value ? lightgap::scaled_text(*value, unit) : std::string(kNotMeasured);
 }
 
 std::string percent_text(std::optional<double> pct) {
@@ -81,10 +68,6 @@ std::string_view duration_source(const KernelReport& row) {
 std::string device_name(const Device& device) {
   if (!device.name.empty()) return device.name;
   return device.chip.empty() ? "unnamed GPU" : device.chip;
-}
-
-std::string range_name(const RangeReport& row) {
-  return row.range == 0 && row.path.empty() ? "(outside any range)" : row.path;
 }
 
 std::optional<double> share_pct(double part, double whole) {

@@ -20,7 +20,7 @@ std::string count_text(std::uint64_t count);
 std::string counted(std::uint64_t count, std::string_view singular);
 
 // With a decimal prefix: "2.87 TB/s" for the unit "B/s".
-std::string scaled_text(std::optional<double> value, std::string_view unit);
+std::string scaled_text(std::optional<double> value, const char* unit);
 
 // Three significant digits, and never an exponent for a large value.
 std::string number_text(std::optional<double> value);
@@ -36,7 +36,6 @@ std::string shape_text(const KernelReport& row);
 
 std::string_view duration_source(const KernelReport& row);
 std::string device_name(const Device& device);
-std::string range_name(const RangeReport& row);
 
 std::optional<double> share_pct(double part, double whole);
 

@@ -1,0 +1,33 @@
+# Builds the page's files into the collector, which must find no file at run time.
+find_file(LIGHTGAP_CHART_LIBRARY chart.min.js PATHS /usr/share/javascript/chart.js
+  DOC "Chart.js 3, from the package libjs-chart.js" REQUIRED)
+find_file(LIGHTGAP_CHART_LICENCE copyright PATHS /usr/share/doc/libjs-chart.js NO_DEFAULT_PATH
+  DOC "The licence text of Chart.js" REQUIRED)
+
+# Appends to `definitions` a C++ string that holds the given files, one after another.
+function(lightgap_embed_text symbol)
+  set(text "")
+  foreach(file ${ARGN})
+    cmake_path(ABSOLUTE_PATH file BASE_DIRECTORY ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
+    file(READ ${file} part)
+    string(APPEND text "${part}")
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  endforeach()
+  set(definitions "${definitions}const char ${symbol}[] = R\"embedded(${text})embedded\";\n" PARENT_SCOPE)
+endfunction()
+
+set(definitions "")
+lightgap_embed_text(kHtmlPage page.html)
+lightgap_embed_text(kHtmlStyle style.css)
+lightgap_embed_text(kHtmlScripts
+  wording.js elements.js table.js charts.js roofline.js kernel.js report.js diff.js main.js)
+lightgap_embed_text(kChartLibrary ${LIGHTGAP_CHART_LIBRARY})
+lightgap_embed_text(kChartLicence ${LIGHTGAP_CHART_LICENCE})
+
+file(CONFIGURE OUTPUT html_assets.cpp @ONLY CONTENT [[
+#include "collector/report/html_assets.hpp"
+namespace lightgap::reporting {
+@definitions@
+}
+]])
+target_sources(lightgap_collector PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/html_assets.cpp)

@@ -1,0 +1,220 @@
+// A timeline in the JSON trace event format, which Perfetto opens. Each GPU stream has a track for its
+// kernels, copies and memsets, and one for NVTX ranges, which stretch over the work launched in them.
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+
+#include "collector/model/names.hpp"
+#include "collector/report/formats.hpp"
+#include "collector/report/range_slices.hpp"
+#include "collector/report/safe_text.hpp"
+#include "collector/report/short_names.hpp"
+#include "collector/report/summary.hpp"
+#include "collector/report/wording.hpp"
+#include "schema/error.hpp"
+
+namespace lightgap::reporting {
+namespace {
+
+// The members of an event that say what it is, as JSON.
+std::string describe(std::string_view name, std::string_view category,
+                     const std::vector<Fact>& arguments = {}) {
+  std::vector<std::string> members;
+  for (const Fact& argument : arguments)
+    members.push_back(fmt::format(R"("{}":{})", argument.label, argument.text));
+  return fmt::format(R"("name":{},"cat":"{}","args":{{{}}})", json_string(name), category,
+                     fmt::join(members, ","));
+}
+
+std::string describe_kernel(const Kernel& kernel, const KernelReport* row, std::string name, bool measured) {
+  const bool replayed =
+      measured && std::any_of(kernel.samples.begin(), kernel.samples.end(),
+                              [](const Sample& sample) { return sample.method == Method::replay; });
+  std::vector<Fact> arguments = {{"grid", json_string(dimensions_text(kernel.grid))},
+                                 {"block", json_string(dimensions_text(kernel.block))},
+                                 {"measured", fmt::to_string(measured)},
+                                 {"replayed", fmt::to_string(replayed)}};
+  if (row != nullptr && row->verdict) {
+    arguments.push_back({"verdict", json_string(name_of(*row->verdict))});
+    arguments.push_back({"compute", json_string(sol_text(row->compute_pct, !row->exact))});
+    arguments.push_back({"memory", json_string(sol_text(row->memory_pct, !row->exact))});
+    if (row->limiter) arguments.push_back({"limiter", json_string(*row->limiter)});
+  }
+  if (measured) name += replayed ? " (replayed)" : " (measured)";
+  return describe(name, name_of(kernel.kind), arguments);
+}
+
+// For each of the profile's kernels, its description when undisturbed and when measured.
+std::vector<std::array<std::string, 2>> describe_kernels(const Report& report) {
+  const std::vector<Kernel>& kernels = report.profile->kernels;
+  std::vector<const KernelReport*> rows(kernels.size());
+  for (const auto* table : {&report.kernels, &report.graphs}) {
+    for (const KernelReport& row : *table) {
+      for (const std::size_t kernel : row.kernels) {
+        if (rows[kernel] == nullptr || (!rows[kernel]->verdict && row.verdict)) rows[kernel] = &row;
+      }
+    }
+  }
+  std::vector<KernelReport> signatures;
+  for (const Kernel& kernel : kernels)
+    signatures.push_back({.name = kernel.name, .demangled = kernel.demangled});
+  const std::vector<std::string> names = short_names(signatures);
+
+  std::vector<std::array<std::string, 2>> descriptions;
+  for (std::size_t i = 0; i < kernels.size(); ++i) {
+    descriptions.push_back({describe_kernel(kernels[i], rows[i], names[i], false),
+                            describe_kernel(kernels[i], rows[i], names[i], true)});
+  }
+  return descriptions;
+}
+
+// Processes and tracks are numbered here, because real ids can repeat between hosts and between runs.
+class Trace {
+ public:
+  int add_process(std::string_view name) {
+    event(R"("ph":"M","pid":{},"name":"process_name","args":{{"name":{}}})", ++last_id_, json_string(name));
+    return last_id_;
+  }
+
+  int add_track(int process, std::string_view name) {
+    event(R"("ph":"M","pid":{},"tid":{},"name":"thread_name","args":{{"name":{}}})", process, ++last_id_,
+          json_string(name));
+    return last_id_;
+  }
+
+  // The format counts in microseconds.
+  void add_slice(int process, int track, std::uint64_t start_ns, std::uint64_t duration_ns,
+                 std::string_view what) {
+    event(R"("ph":"X","pid":{},"tid":{},"ts":{}.{:03},"dur":{}.{:03},{})", process, track, start_ns / 1000,
+          start_ns % 1000, duration_ns / 1000, duration_ns % 1000, what);
+  }
+
+  void add_mark(int process, int track, std::string_view what) {
+    event(R"("ph":"i","s":"t","pid":{},"tid":{},"ts":0,{})", process, track, what);
+  }
+
+  std::string str() && { return std::move(text_.append("\n]}\n")); }
+
+ private:
+  template <typename... Values>
+  void event(fmt::format_string<Values...> members, Values&&... values) {
+    text_ += text_.ends_with('[') ? "\n{" : ",\n{";
+    text_ += fmt::format(members, std::forward<Values>(values)...);
+    text_ += '}';
+  }
+
+  std::string text_ = R"({"displayTimeUnit":"ns","traceEvents":[)";
+  int last_id_ = 0;
+};
+
+class RunWriter {
+ public:
+  RunWriter(Trace& trace, const TimelineRun& run)
+      : trace_(trace),
+        report_(run.report),
+        profile_(*run.report.profile),
+        kernels_(describe_kernels(run.report)) {
+    if (!run.label.empty()) prefix_ = run.label + ": ";
+    if (profile_.source == Source::simulated) prefix_ += "[simulated] ";
+    if (!profile_.complete) prefix_ += "[incomplete] ";
+    for (const Span& span : profile_.spans) origin_ns_ = std::min(origin_ns_, span.start_ns);
+  }
+
+  void write() {
+    write_summary();
+    std::map<std::uint32_t, std::map<std::pair<std::uint32_t, std::uint32_t>, std::vector<const Span*>>> work;
+    for (const Span& span : profile_.spans) work[span.process][{span.device, span.stream}].push_back(&span);
+    for (auto& [index, streams] : work) {
+      const int process = trace_.add_process(process_name(profile_.processes[index]));
+      for (auto& [stream, spans] : streams) {
+        std::stable_sort(spans.begin(), spans.end(),
+                         [](auto* a, auto* b) { return a->start_ns < b->start_ns; });
+        const std::string name = fmt::format("GPU {} stream {}", stream.first, stream.second);
+        write_ranges(process, name + " NVTX", spans);
+        write_work(process, name, spans);
+      }
+    }
+  }
+
+ private:
+  std::string process_name(const Process& process) const {
+    const std::string rank = process.rank ? fmt::format("rank {}, ", *process.rank) : "";
+    return printable(
+        fmt::format("{}{} ({}pid {} on {})", prefix_, process.command, rank, process.pid, process.host));
+  }
+
+  void write_summary() {
+    std::vector<Fact> arguments;
+    for (const Fact& fact : summary_facts(report_)) arguments.push_back({fact.label, json_string(fact.text)});
+    arguments.push_back({"Skipped launches", std::to_string(run_totals(profile_).skipped_launches)});
+    for (std::size_t i = 0; i < report_.notes.size(); ++i) {
+      arguments.push_back({fmt::format("Note {}", i + 1), json_string(report_.notes[i].text)});
+    }
+    const int process = trace_.add_process(prefix_ + "lightgap");
+    trace_.add_mark(process, trace_.add_track(process, "Summary and notes"),
+                    describe("Summary and notes", "summary", arguments));
+  }
+
+  void write_ranges(int process, const std::string& name, const std::vector<const Span*>& spans) {
+    const std::vector<RangeSlice> slices = range_slices(profile_, spans);
+    if (slices.empty()) return;
+    const int track = trace_.add_track(process, name);
+    for (const RangeSlice& slice : slices) {
+      trace_.add_slice(process, track, slice.start_ns - origin_ns_, slice.end_ns - slice.start_ns,
+                       describe(printable(profile_.ranges[slice.range].name), "nvtx"));
+    }
+  }
+
+  // Slices on one track must nest, but a graph's nodes and dependent launches overlap on one stream.
+  void write_work(int process, const std::string& name, const std::vector<const Span*>& spans) {
+    struct Lane {
+      int track = 0;
+      std::uint64_t end_ns = 0;
+    };
+    std::vector<Lane> lanes;
+    for (const Span* span : spans) {
+      auto lane = std::find_if(lanes.begin(), lanes.end(),
+                               [&](const Lane& at) { return at.end_ns <= span->start_ns; });
+      if (lane == lanes.end()) {
+        lane = lanes.insert(lane, {trace_.add_track(process, lanes.empty() ? name : name + " overlapping")});
+      }
+      lane->end_ns = span->start_ns + span->duration_ns;
+      trace_.add_slice(process, lane->track, span->start_ns - origin_ns_, span->duration_ns,
+                       description(*span));
+    }
+  }
+
+  const std::string& description(const Span& span) const {
+    if (span.kind == Span::Kind::kernel) return kernels_[span.kernel][span.measured ? 1 : 0];
+    return span.kind == Span::Kind::copy ? copy_ : memset_;
+  }
+
+  Trace& trace_;
+  const Report& report_;
+  const Profile& profile_;
+  const std::vector<std::array<std::string, 2>> kernels_;
+  const std::string copy_ = describe("copy", "copy");
+  const std::string memset_ = describe("memset", "memset");
+  std::string prefix_;
+  std::uint64_t origin_ns_ = UINT64_MAX;
+};
+
+}  // namespace
+
+std::string render_timeline(const std::vector<TimelineRun>& runs) {
+  Trace trace;
+  for (const TimelineRun& run : runs) {
+    if (run.report.profile->source == Source::imported && run.report.profile->spans.empty()) {
+      throw Error(
+          "A CSV export does not say when its kernels ran, so it has no timeline. Choose another format, or "
+          "record a capture with `lightgap run -o NAME`.");
+    }
+    RunWriter(trace, run).write();
+  }
+  return std::move(trace).str();
+}
+
+}  // namespace lightgap::reporting
