@@ -1,0 +1,84 @@
+#include "collector/diff/diff.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <charconv>
+
+#include "schema/error.hpp"
+#include "schema/text.hpp"
+#include "tools/cli/output.hpp"
+#include "tools/cli/presentation.hpp"
+#include "tools/cli/verb.hpp"
+
+namespace lightgap::cli {
+namespace {
+
+constexpr int kSlowdownStatus = 1;
+
+double parse_percentage(std::string_view typed) {
+  std::string_view text = trimmed(typed);
+  if (text.ends_with('%')) text = trimmed(text.substr(0, text.size() - 1));
+  double pct = 0;
+  const auto [end, fault] = std::from_chars(text.data(), text.data() + text.size(), pct);
+  if (fault != std::errc() || end != text.data() + text.size()) {
+    throw Error(fmt::format("'{}' is not a percentage. Give a number such as 5 or 2.5.", typed));
+  }
+  return pct;
+}
+
+Report report_on(const std::string& file, Format format) {
+  const LoadOptions options{.keep_spans = format == Format::perfetto};
+  return analyse(std::make_shared<Profile>(load_files({&file, 1}, options)));
+}
+
+class DiffVerb : public Verb {
+ public:
+  void declare(Flags& flags) override {
+    flags.operands("BEFORE AFTER", files_, 2, 2);
+    flags.values("--pair", "OLD=NEW",
+                 "Compare a kernel with the one that replaces it; each is a name or regex:EXPRESSION",
+                 options_.pairs);
+    flags.each_value("--fail-above", "PCT", "Exit with 1 if a kernel or range is really slower by more",
+                     [this](const std::string& value) { options_.fail_above_pct = parse_percentage(value); });
+    flags.group("Output");
+    flags.each_value("--format", "text|json|csv|md|html|perfetto",
+                     "By default that of -o's extension, or text",
+                     [this](const std::string& name) { format_ = format_named(name); });
+    flags.value("-o,--output", "FILE", "Write the comparison here, not to standard output", output_);
+    flags.toggle("-f,--force-overwrite", "Replace the output file if it exists", overwrite_);
+    flags.example("lightgap diff before.lgap after.lgap --fail-above 5 --format md");
+    flags.example("lightgap diff native.lgap custom.lgap --pair regex:softmax=my_softmax");
+  }
+
+  int run() override {
+    validate(options_);
+    RenderOptions style = terminal_options(output_.empty() ? STDOUT_FILENO : -1);
+    style.format = format_ ? *format_ : output_.empty() ? Format::text : format_of_file(output_);
+    const std::string path = output_.empty() ? "" : checked_output(output_, overwrite_);
+
+    Report before = report_on(files_[0], style.format);
+    const Diff diff = compare(std::move(before), report_on(files_[1], style.format), options_);
+    if (path.empty()) {
+      print_result(render(diff, style));
+    } else {
+      write_file(path, render(diff, style));
+    }
+    if (!fails(diff)) return 0;
+    tell(fmt::format("There is a real slowdown above {:g}%.", *options_.fail_above_pct));
+    return kSlowdownStatus;
+  }
+
+ private:
+  std::vector<std::string> files_;
+  DiffOptions options_;
+  std::optional<Format> format_;
+  std::string output_;
+  bool overwrite_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Verb> make_diff() { return std::make_unique<DiffVerb>(); }
+
+}  // namespace lightgap::cli
