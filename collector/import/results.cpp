@@ -1,0 +1,258 @@
+#include "collector/import/results.hpp"
+
+#include <algorithm>
+#include <optional>
+#include <unordered_map>
+
+#include "collector/import/labels.hpp"
+#include "collector/import/rows.hpp"
+#include "schema/text.hpp"
+
+namespace lightgap::importing {
+namespace {
+
+constexpr std::string_view kFacts[] = {
+    "id",          "process id",    "process name", "process",        "host name",
+    "kernel name", "function name", "mangled name", "demangled name", "original demangled name",
+    "grid size",   "block size",    "device",       "device name",    "cc",
+    "invocations", kNvtxHeading,
+};
+
+// A column's or a row's title: "gpu__time_duration.sum [us]".
+struct Heading {
+  std::string label;
+  std::string unit;
+  std::string key;  // The label in lower case.
+
+  explicit Heading(std::string_view text) {
+    const std::size_t open = text.rfind('[');
+    const std::size_t close = text.find(']', open);
+    label = trimmed(close == std::string_view::npos ? text : text.substr(0, open));
+    if (close != std::string_view::npos) unit = trimmed(text.substr(open + 1, close - open - 1));
+    key = lower_case(label);
+    if (key.find("push/pop_range") != std::string::npos) key = kNvtxHeading;
+    if (key == "device__attribute_display_name") key = "device name";
+  }
+
+  bool is_fact() const { return std::find(std::begin(kFacts), std::end(kFacts), key) != std::end(kFacts); }
+};
+
+bool starts_with_digit(std::string_view text) {
+  return !text.empty() && text.front() >= '0' && text.front() <= '9';
+}
+
+enum class Layout { details, raw, gui };
+
+class Table {
+ public:
+  // A table, if this line is the first of one.
+  static std::optional<Table> starting_at(std::string_view line, char separator) {
+    Table table(cells_of(line, separator), separator);
+    if (table.headings_.size() < 2) return std::nullopt;
+    const bool has_id = table.column("id").has_value();
+    table.name_ = table.column("kernel name");
+    for (const char* other : {"function name", "demangled name", "mangled name"}) {
+      if (!table.name_ && has_id) table.name_ = table.column(other);
+    }
+    const bool has_metrics = std::any_of(table.headings_.begin(), table.headings_.end(),
+                                         [](const Heading& heading) { return is_metric_name(heading.key); });
+    if (table.name_ && table.label_ && table.value_) {
+      table.layout_ = Layout::details;
+    } else if (table.name_ && !table.label_ && !table.column("verdict") && (has_id || has_metrics)) {
+      table.layout_ = Layout::raw;
+    } else if (table.headings_[0].key == "id" && starts_with_digit(table.headings_[1].key)) {
+      table.layout_ = Layout::gui;
+    } else {
+      return std::nullopt;
+    }
+    return table;
+  }
+
+  char separator() const { return separator_; }
+  Layout layout() const { return layout_; }
+
+  // Text that is no row of this table is passed over.
+  void add(const Cells& cells, std::size_t line, std::vector<Result>& results) {
+    switch (layout_) {
+      case Layout::details: return add_details_row(cells, line, results);
+      case Layout::raw: return add_raw_row(cells, line, results);
+      case Layout::gui: return add_gui_row(cells, line, results);
+    }
+  }
+
+  // Whether the cells are those of a result, as against a program's output.
+  bool claims(const Cells& cells) const {
+    if (layout_ == Layout::gui) return !cells.empty() && is_metric_name(Heading(cells[0]).key);
+    // Output such as "1,2,3,4,5" reaches the name's column, but a name is no number.
+    const bool has_name = cell(cells, name_).find_first_not_of("0123456789.-+") != std::string_view::npos;
+    return has_name && (!id_ || starts_with_digit(cell(cells, id_)));
+  }
+
+ private:
+  Table(const Cells& header, char separator)
+      : headings_(header.begin(), header.end()), separator_(separator) {
+    id_ = column("id");
+    label_ = column("metric name");
+    unit_ = column("metric unit");
+    value_ = column("metric value") ? column("metric value") : column("average");
+    for (std::size_t at = 0; at < headings_.size(); ++at) {
+      if (headings_[at].is_fact()) facts_.push_back(at);
+    }
+  }
+
+  std::optional<std::size_t> column(std::string_view key) const {
+    const auto found = std::find_if(headings_.begin(), headings_.end(),
+                                    [&](const Heading& heading) { return heading.key == key; });
+    return found == headings_.end() ? std::nullopt : std::optional<std::size_t>(found - headings_.begin());
+  }
+
+  static std::string_view cell(const Cells& cells, std::optional<std::size_t> column) {
+    return column && *column < cells.size() ? std::string_view(cells[*column]) : std::string_view();
+  }
+
+  Result result_of(const Cells& cells) const {
+    Result result;
+    for (const std::size_t at : facts_) result.facts.emplace(headings_[at].key, cell(cells, at));
+    return result;
+  }
+
+  // An ID tells results apart within one process. Without IDs, all that describes the launch must.
+  std::string identity_of(const Cells& cells) const {
+    std::string identity;
+    for (const std::size_t at : facts_) {
+      if (!id_ || at == id_ || at == name_ || headings_[at].key == "process id")
+        identity.append(cell(cells, at)) += '\n';
+    }
+    return identity;
+  }
+
+  void add_details_row(const Cells& cells, std::size_t line, std::vector<Result>& results) {
+    // The rows of advice have no metric.
+    if (!claims(cells) || cell(cells, label_).empty()) return;
+    const Heading heading(cell(cells, label_));
+    const std::string_view unit = cell(cells, unit_);
+    auto [position, is_new] = position_of_.try_emplace(identity_of(cells), results.size());
+    const auto starts_again = [&](const Reading& first) {
+      return first.label == heading.label && first.unit == unit;
+    };
+    if (is_new || (!id_ && starts_again(results[position->second].readings.front()))) {
+      position->second = results.size();
+      results.push_back(result_of(cells));
+    }
+    results[position->second].readings.push_back({heading.label,
+                                                  unit.empty() ? heading.unit : std::string(unit),
+                                                  std::string(cell(cells, value_)), line});
+  }
+
+  void add_raw_row(const Cells& cells, std::size_t line, std::vector<Result>& results) {
+    const bool is_blank =
+        std::all_of(cells.begin(), cells.end(), [](const std::string& text) { return text.empty(); });
+    if (is_blank) return;
+    if (!claims(cells)) {
+      if (!past_units_ && cells.size() > *name_ && cell(cells, name_).empty()) take_units(cells);
+      return;
+    }
+    past_units_ = true;
+    Result& result = results.emplace_back(result_of(cells));
+    for (std::size_t at = 0; at < std::min(cells.size(), headings_.size()); ++at)
+      add_reading(result, headings_[at], cells[at], line);
+    if (result.readings.empty() && cells.size() < headings_.size()) results.pop_back();
+  }
+
+  void take_units(const Cells& cells) {
+    past_units_ = true;
+    for (std::size_t at = 0; at < std::min(cells.size(), headings_.size()); ++at) {
+      if (!cells[at].empty()) headings_[at].unit = cells[at];
+    }
+  }
+
+  void add_gui_row(const Cells& cells, std::size_t line, std::vector<Result>& results) {
+    if (!first_result_) {
+      first_result_ = results.size();
+      for (std::size_t at = 1; at < headings_.size(); ++at)
+        results.emplace_back().facts.emplace("id", headings_[at].label);
+    }
+    if (cells.empty()) return;
+    const Heading heading(cells[0]);
+    for (std::size_t at = 1; at < std::min(cells.size(), headings_.size()); ++at) {
+      Result& result = results[*first_result_ + at - 1];
+      if (heading.is_fact()) result.facts.emplace(heading.key, cells[at]);
+      add_reading(result, heading, cells[at], line);
+    }
+  }
+
+  static void add_reading(Result& result, const Heading& heading, const std::string& value,
+                          std::size_t line) {
+    if (value.empty() || heading.is_fact()) return;
+    if (is_metric_name(heading.key) || metric_for(heading.label, heading.unit) != heading.label) {
+      result.readings.push_back({heading.label, heading.unit, value, line});
+    }
+  }
+
+  std::vector<Heading> headings_;
+  char separator_;
+  Layout layout_ = Layout::details;
+  std::optional<std::size_t> id_;
+  std::optional<std::size_t> name_;
+  std::optional<std::size_t> label_;
+  std::optional<std::size_t> unit_;
+  std::optional<std::size_t> value_;
+  std::vector<std::size_t> facts_;
+
+  std::unordered_map<std::string, std::size_t> position_of_;
+  bool past_units_ = false;
+  std::optional<std::size_t> first_result_;
+};
+
+std::optional<Table> table_starting_at(std::string_view line) {
+  // Output that ends without a line break runs into the header.
+  if (const std::size_t start = line.find(R"("ID","Process ID")"); start != std::string_view::npos)
+    line.remove_prefix(start);
+  const std::string lower = lower_case(line);
+  const bool may_be_header =
+      lower.find(" name") != std::string::npos || lower.starts_with("id") || lower.starts_with("\"id");
+  if (!may_be_header) return std::nullopt;
+  for (const char separator : {',', ';', '\t'}) {
+    if (auto table = Table::starting_at(line, separator)) return table;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::string_view Result::fact(std::initializer_list<std::string_view> headings) const {
+  for (const std::string_view heading : headings) {
+    if (const auto found = facts.find(heading); found != facts.end() && !found->second.empty())
+      return found->second;
+  }
+  return {};
+}
+
+std::string_view Result::kernel_name() const {
+  // The GUI may shorten "Demangled Name" as it does on screen.
+  return fact({"kernel name", "original demangled name", "demangled name", "mangled name", "function name"});
+}
+
+Export find_results(std::string_view text) {
+  Export found;
+  std::optional<Table> table;
+  for (Lines lines(text); lines.advance();) {
+    if (auto next = table_starting_at(lines.line())) {
+      table = std::move(next);
+      found.has_header = found.has_header || table->layout() != Layout::gui;
+      found.uses_semicolons = table->separator() == ';';
+    } else if (table) {
+      const std::size_t line = lines.number();
+      const bool is_whole = lines.close_quotes(table->separator());
+      Cells cells = cells_of(lines.line(), table->separator());
+      if (!is_whole && table->claims(cells)) found.damaged_lines.push_back(line);
+      // A cell that was cut short would read as another number.
+      if (!is_whole && !cells.empty()) cells.pop_back();
+      table->add(cells, line, found.results);
+    }
+  }
+  std::erase_if(found.results, [](const Result& result) { return result.kernel_name().empty(); });
+  return found;
+}
+
+}  // namespace lightgap::importing

@@ -1,0 +1,45 @@
+#pragma once
+
+// Finds the tables in an export and brings their three layouts to one form. Nothing is interpreted yet.
+//
+//   details page   a row for each metric of each result
+//   raw page       a row for each result, a column for each metric, and units in the first row
+//   GUI export     a row for each metric, a column for each result, and units in brackets
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace lightgap::importing {
+
+struct Reading {
+  std::string label;
+  std::string unit;
+  std::string value;
+  std::size_t line = 0;
+};
+
+// One launch, or a summary of several.
+struct Result {
+  // What describes the launch, by lower-case heading: "id", "kernel name", "grid size".
+  std::map<std::string, std::string, std::less<>> facts;
+  std::vector<Reading> readings;
+
+  // The first of these that is not empty.
+  std::string_view fact(std::initializer_list<std::string_view> headings) const;
+  std::string_view kernel_name() const;
+};
+
+inline constexpr std::string_view kNvtxHeading = "nvtx";
+
+struct Export {
+  std::vector<Result> results;  // Each has a kernel name.
+  bool has_header = false;
+  bool uses_semicolons = false;
+  std::vector<std::size_t> damaged_lines;
+};
+
+Export find_results(std::string_view text);
+
+}  // namespace lightgap::importing

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+namespace lightgap::importing {
+
+inline constexpr std::size_t kLargestExportBytes = 2U << 30U;
+
+// Throws Error.
+std::string read_bytes(const std::string& path);
+
+// UTF-16 that starts with a byte-order mark becomes UTF-8. Other bytes stay as they are: a table is ASCII,
+// whatever the encoding of the program output around it.
+std::string decoded(std::string bytes);
+
+}  // namespace lightgap::importing
