@@ -1,5 +1,7 @@
 #include <doctest/doctest.h>
 
+#include <algorithm>
+
 #include "collector/report/range_slices.hpp"
 #include "collector/report/safe_text.hpp"
 #include "collector/report/short_names.hpp"
