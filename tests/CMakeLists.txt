@@ -8,5 +8,5 @@ target_compile_definitions(unit_tests PRIVATE
   DOCTEST_CONFIG_SUPER_FAST_ASSERTS
   LIGHTGAP_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
   LIGHTGAP_CUPTI_LIBRARY="${LIGHTGAP_CUPTI_LIBRARY}")
-target_link_libraries(unit_tests PRIVATE lightgap_collector)
+target_link_libraries(unit_tests PRIVATE lightgap_collector lightgap_planning)
 add_subdirectory(programs)

@@ -203,8 +203,8 @@ const Constituent* memory_limiter(const KernelReport& row) {
 
 const Constituent* limiter_of(const KernelReport& row) {
   if (!row.verdict) return nullptr;
-  return *row.compute_pct > *row.memory_pct + kComputeLead || *row.memory_pct <= 0 ? compute_limiter(row)
-                                                                                   : memory_limiter(row);
+  const bool compute_leads = row.verdict != Verdict::memory && *row.compute_pct > *row.memory_pct;
+  return compute_leads ? compute_limiter(row) : memory_limiter(row);
 }
 
 const Constituent* busiest_of(const KernelReport& row, std::initializer_list<Unit> units) {

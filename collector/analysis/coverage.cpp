@@ -6,6 +6,7 @@
 
 #include "collector/analysis/constituents.hpp"
 #include "collector/analysis/evidence.hpp"
+#include "collector/analysis/roofline.hpp"
 #include "collector/analysis/traffic.hpp"
 
 namespace lightgap::analysis {
@@ -17,6 +18,13 @@ bool is_ranked(const KernelReport& row) { return row.kind == Kernel::Kind::kerne
 bool lacks_memory_detail(const KernelReport& row) {
   return (row.verdict == Verdict::memory || row.verdict == Verdict::balanced) &&
          !row.metrics.contains("l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum");
+}
+
+// The other sections count FP32 instructions too, so only an export is taken to have meant a roofline.
+bool lacks_roofline(const KernelReport& row) {
+  const auto rate =
+      is_imported(row) && row.roofline.empty() ? instruction_rate(row.metrics, "ffma") : std::nullopt;
+  return rate && rate->per_second > 0;
 }
 
 // A gap in the evidence. Its text has the number of kernels with the gap at {}.
@@ -67,6 +75,13 @@ constexpr Gap kGaps[] = {
      },
      "Stall reasons are unknown for {} that latency limits. Collect --section WarpStateStats; in an export, "
      "they are on the raw page."},
+    {"roofline-incomplete", [](const KernelReport& row, const Kernel&) { return lacks_roofline(row); },
+     "Arithmetic was counted for {}, but a roofline also needs the traffic and the device's peaks. Collect "
+     "--set roofline."},
+    {"floor-unknown",
+     [](const KernelReport& row, const Kernel&) { return row.theory && !row.theory->floor_ns; },
+     "The device's peak is unknown for {} named by --expect, so there is no time floor. Collect --set "
+     "roofline."},
     {"counter-durations", [](const KernelReport& row, const Kernel&) { return row.duration_from_counters; },
      "The time of {} is the counters' duration of launches run in isolation, which may differ from that in "
      "the running program."},

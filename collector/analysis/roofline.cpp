@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "collector/analysis/architecture.hpp"
 #include "collector/analysis/evidence.hpp"
@@ -13,6 +14,7 @@ namespace lightgap::analysis {
 namespace {
 
 constexpr std::string_view kTensorPrefix = "sm__ops_path_tensor_";
+constexpr double kStrayShare = 0.01;
 
 // How instruction names spell a precision, and how many values one instruction works on.
 struct Format {
@@ -133,13 +135,19 @@ std::optional<double> peak_operations(const Metrics& metrics, const Device& devi
 std::vector<RooflinePoint> roofline_of(const Metrics& metrics, const Device& device) {
   std::vector<RooflinePoint> points;
   if (!counted_seconds(metrics) && !sm_clock(metrics)) return points;
+  std::map<std::string_view, double> rates;
+  double fastest = 0;
   for (const std::string_view precision : kPrecisions) {
-    const auto achieved = achieved_operations(metrics, device, precision);
-    if (!(achieved > 0)) continue;
+    fastest =
+        std::max(fastest, rates[precision] = achieved_operations(metrics, device, precision).value_or(0));
+  }
+  for (const auto& [precision, achieved] : rates) {
+    // Compilers use a few FP16 instructions just to move constants.
+    if (achieved <= (precision == "fp16" ? kStrayShare * fastest : 0)) continue;
     const auto peak = peak_operations(metrics, device, precision);
     for (const Traffic& traffic : {l1_traffic(metrics), l2_traffic(metrics), dram_traffic(metrics, device)}) {
       if (peak > 0 && traffic.bytes_per_second > 0 && traffic.peak_bytes_per_second > 0) {
-        points.push_back(point_of(precision, *achieved, *peak, traffic));
+        points.push_back(point_of(precision, achieved, *peak, traffic));
       }
     }
   }

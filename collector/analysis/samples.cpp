@@ -28,8 +28,9 @@ struct Values {
   std::vector<double> best() && { return std::move(settled.empty() ? first : settled); }
 };
 
-bool durations_differ(double shortest, double longest) {
-  return longest > kUnlikeDurations * shortest && longest - shortest > kJitterNs;
+Metrics unlike_durations(double shortest, double longest) {
+  if (longest <= kUnlikeDurations * shortest || longest - shortest <= kJitterNs) return {};
+  return {{"short_launch_ns", shortest}, {"long_launch_ns", longest}};
 }
 
 double duration_of(const Sample* sample) { return value_of(sample->metrics, kDuration).value_or(0); }
@@ -103,15 +104,14 @@ Metrics varying_work_evidence(const Kernel& kernel) {
       return {{"fewest_instructions", spread.minimum}, {"most_instructions", spread.maximum}};
     }
   }
-  Spread spread;
   if (kernel.durations.count() >= kLaunchesForDeciles) {
-    spread.minimum = kernel.durations.quantile(0.1);
-    spread.maximum = kernel.durations.quantile(0.9);
-  } else if (const auto durations = settled_values(samples, kDuration); !durations.empty()) {
-    spread = spread_of(durations);
+    Metrics traced = unlike_durations(kernel.durations.quantile(0.1), kernel.durations.quantile(0.9));
+    if (!traced.empty()) return traced;
   }
-  if (!durations_differ(spread.minimum, spread.maximum)) return {};
-  return {{"short_launch_ns", spread.minimum}, {"long_launch_ns", spread.maximum}};
+  const std::vector<double> durations = settled_values(samples, kDuration);
+  if (durations.empty()) return {};
+  const Spread spread = spread_of(durations);
+  return unlike_durations(spread.minimum, spread.maximum);
 }
 
 Samples alike_samples(const Samples& samples) {

@@ -73,7 +73,7 @@ Traffic l2_traffic(const Metrics& metrics) {
 Traffic dram_traffic(const Metrics& metrics, const Device& device) {
   const auto bytes = dram_bytes(metrics);
   const auto rate =
-      either(quotient(bytes, counted_seconds(metrics)), value_of(metrics, "dram__bytes.sum.per_second"));
+      either(value_of(metrics, "dram__bytes.sum.per_second"), quotient(bytes, counted_seconds(metrics)));
   const auto pct = first_positive(metrics, {"gpu__dram_throughput.avg.pct_of_peak_sustained_elapsed",
                                             "dram__throughput.avg.pct_of_peak_sustained_elapsed"});
   return {"DRAM", bytes, rate, either(dram_peak(metrics, device), peak_from_share(rate, pct))};

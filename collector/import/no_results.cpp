@@ -56,7 +56,8 @@ std::string explanation(const Kind& kind) { return fmt::format("it is {}. {}", k
 std::string explain_no_results(std::string_view text, bool has_header) {
   if (trimmed(text).empty()) return fmt::format("it is empty. {}", kExportAgain);
   if (has_header)
-    return "it has a table's header, but no row with a kernel's name. Check that the profiled run launched a "
+    return "it has a table's header, but no row with a kernel's name and a metric. Check that the profiled "
+           "run launched a "
            "kernel, and export again.";
   for (const Kind& kind : kContainers) {
     if (text.starts_with(kind.marks)) return explanation(kind);

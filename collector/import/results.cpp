@@ -34,6 +34,9 @@ struct Heading {
     if (key == "device__attribute_display_name") key = "device name";
   }
 
+  bool is_known_label() const {
+    return !is_fact() && !is_metric_name(key) && metric_for(label, unit) != label;
+  }
   bool is_fact() const { return std::find(std::begin(kFacts), std::end(kFacts), key) != std::end(kFacts); }
 };
 
@@ -54,11 +57,13 @@ class Table {
     for (const char* other : {"function name", "demangled name", "mangled name"}) {
       if (!table.name_ && has_id) table.name_ = table.column(other);
     }
-    const bool has_metrics = std::any_of(table.headings_.begin(), table.headings_.end(),
-                                         [](const Heading& heading) { return is_metric_name(heading.key); });
+    const bool has_metrics =
+        std::any_of(table.headings_.begin(), table.headings_.end(), [&](const Heading& heading) {
+          return heading.key.find("__") != std::string::npos || (has_id && heading.is_known_label());
+        });
     if (table.name_ && table.label_ && table.value_) {
       table.layout_ = Layout::details;
-    } else if (table.name_ && !table.label_ && !table.column("verdict") && (has_id || has_metrics)) {
+    } else if (table.name_ && !table.label_ && !table.column("verdict") && has_metrics) {
       table.layout_ = Layout::raw;
     } else if (table.headings_[0].key == "id" && starts_with_digit(table.headings_[1].key)) {
       table.layout_ = Layout::gui;
@@ -156,7 +161,6 @@ class Table {
     Result& result = results.emplace_back(result_of(cells));
     for (std::size_t at = 0; at < std::min(cells.size(), headings_.size()); ++at)
       add_reading(result, headings_[at], cells[at], line);
-    if (result.readings.empty() && cells.size() < headings_.size()) results.pop_back();
   }
 
   void take_units(const Cells& cells) {
@@ -184,7 +188,7 @@ class Table {
   static void add_reading(Result& result, const Heading& heading, const std::string& value,
                           std::size_t line) {
     if (value.empty() || heading.is_fact()) return;
-    if (is_metric_name(heading.key) || metric_for(heading.label, heading.unit) != heading.label) {
+    if (is_metric_name(heading.key) || heading.is_known_label()) {
       result.readings.push_back({heading.label, heading.unit, value, line});
     }
   }
@@ -251,7 +255,8 @@ Export find_results(std::string_view text) {
       table->add(cells, line, found.results);
     }
   }
-  std::erase_if(found.results, [](const Result& result) { return result.kernel_name().empty(); });
+  std::erase_if(found.results,
+                [](const Result& result) { return result.kernel_name().empty() || result.readings.empty(); });
   return found;
 }
 

@@ -34,7 +34,7 @@ struct Result {
 inline constexpr std::string_view kNvtxHeading = "nvtx";
 
 struct Export {
-  std::vector<Result> results;  // Each has a kernel name.
+  std::vector<Result> results;  // Each has a kernel name and a reading.
   bool has_header = false;
   bool uses_semicolons = false;
   std::vector<std::size_t> damaged_lines;

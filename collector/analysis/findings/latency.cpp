@@ -13,8 +13,13 @@ namespace {
 bool is_bound(const Subject& subject) { return subject.busiest_pct() > kBoundAbove; }
 
 bool leaves_sms_empty(const Subject& subject) {
-  const auto blocks = subject.metric(kGridSize);
-  return blocks && blocks < subject.metric(kSmCount);
+  const std::optional<Occupancy>& occupancy = subject.row.occupancy;
+  if (const auto blocks_per_sm = quotient(subject.metric(kGridSize), subject.metric(kSmCount)))
+    return *blocks_per_sm < 1;
+  // Older exports give the waves, but not the number of SMs.
+  if (!occupancy || !occupancy->waves || occupancy->limited_by.empty()) return false;
+  constexpr double kRounding = 0.005;
+  return (*occupancy->waves + kRounding) * occupancy->blocks_allowed_by.at(occupancy->limited_by.front()) < 1;
 }
 
 std::optional<Finding> small_grid(const Subject& subject) {
@@ -25,7 +30,7 @@ std::optional<Finding> small_grid(const Subject& subject) {
   const auto waves = subject.metric(kWaves);
   if (!subject.has_signal("small-grid") || is_bound(subject) || waves >= kNearlyFull) return std::nullopt;
   const std::string summary =
-      leaves_sms_empty(subject)
+      blocks && blocks < sms
           ? fmt::format("The grid is too small: {:.0f} block{} for {:.0f} SMs.", *blocks,
                         *blocks == 1 ? "" : "s", *sms)
           : fmt::format("The grid is too small: it fills {:.0f}% of one wave of blocks.", 100 * *waves);
@@ -76,6 +81,12 @@ std::string limits_text(const Occupancy& occupancy) {
   return causes.empty() ? "" : fmt::format(", limited by {}", fmt::join(causes, " and "));
 }
 
+bool is_spilling(const Subject& subject) {
+  return first_positive(subject.row.metrics, {"derived__local_spilling_requests",
+                                              "l1tex__t_sectors_pipe_lsu_mem_local_op_ld.sum"}) ||
+         subject.kernel.local_bytes_per_thread > 0U;
+}
+
 std::optional<Finding> low_occupancy(const Subject& subject) {
   constexpr double kLowPercent = 50;
   const std::optional<Occupancy>& occupancy = subject.row.occupancy;
@@ -91,6 +102,11 @@ std::optional<Finding> low_occupancy(const Subject& subject) {
   if (const auto lift = lift_of(subject.kernel, subject.device);
       lift && lift->occupancy_pct > occupancy->theoretical_pct) {
     finding.advice = lift_advice(*lift);
+    if (lift->registers_per_thread && is_spilling(subject)) {
+      finding.advice +=
+          " The kernel already uses local memory, so get there by splitting it or shrinking its tiles: a cap "
+          "alone would spill more.";
+    }
     const double kept = occupancy->theoretical_pct / lift->occupancy_pct;
     if (!lift->block_size && occupancy->waves && *occupancy->waves * kept < 1)
       finding.advice += " Launch more blocks too, to fill that room.";

@@ -107,6 +107,8 @@ std::optional<Finding> low_hit_rate(const Subject& subject) {
   const std::string_view metric = unit == Unit::dram ? kL2HitRate : kL1HitRate;
   const auto rate = subject.metric(metric);
   if ((unit != Unit::dram && unit != Unit::l2) || !rate || *rate >= kLowHitRatePercent) return std::nullopt;
+  // A cache that saw no access has no hit rate.
+  if ((unit == Unit::dram ? l2_traffic : l1_traffic)(subject.row.metrics).bytes == 0) return std::nullopt;
   const char* cache = unit == Unit::dram ? "L2" : "L1";
   return Finding{
       "low-hit-rate",
