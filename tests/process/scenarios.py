@@ -36,7 +36,10 @@ KERNELS = {
 
 
 def simulator_file(kernels=None, name="gpu.json", **fields):
-    """Writes a file in the test's folder, with every log turned on, and returns its absolute path."""
+    """Writes a file in the test's folder, with every log turned on, and returns its absolute path.
+
+    None, as in log=None, turns a log off.
+    """
     content = {
         "chip": "GH100",
         "kernels": KERNELS if kernels is None else kernels,
@@ -46,7 +49,8 @@ def simulator_file(kernels=None, name="gpu.json", **fields):
         **fields,
     }
     path = Path(name).absolute()
-    path.write_text(json.dumps({key: value for key, value in content.items() if value is not None}))
+    kept = {key: value for key, value in content.items() if value is not None or not key.endswith("log")}
+    path.write_text(json.dumps(kept))
     return path
 
 

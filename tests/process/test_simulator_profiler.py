@@ -52,6 +52,15 @@ def test_metrics_read_as_listed_then_zero_and_nan_outside_the_configuration():
     assert math.isnan(outside)
 
 
+def test_unlisted_metrics_can_read_nan():
+    source = "p = Profiler([COMPUTE, MEMORY_SOL, TENSOR]); p.start(); launch('k'); answer(p.finish())"
+    ((compute, memory, tensor),) = ask(source, {"k": {DRAM: 40}}, unlisted=None)
+
+    assert memory == 40
+    assert math.isnan(compute)
+    assert math.isnan(tensor)
+
+
 def test_values_cycle_over_launches_and_surplus_ranges_are_dropped():
     dropped, values = ask(
         """

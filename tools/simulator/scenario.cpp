@@ -216,6 +216,9 @@ void read_file(Scenario& result) {
   fields.read("devices", result.devices, 0, kMostDevices);
   fields.read("memory_used", result.memory_used, 0, result.chip.memory_bytes());
   fields.read("jitter", result.jitter, 0, 1);
+  const Json unlisted = fields.take("unlisted", 0);
+  fields.expect(unlisted.is_null() || unlisted == 0, "unlisted", "0 or null");
+  result.unlisted_value = unlisted.is_null() ? std::nan("") : 0;
   fields.read_path("log", result.execution_log);
   fields.read_path("save_log", result.save_log);
   fields.read_path("call_log", result.call_log);

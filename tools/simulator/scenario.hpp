@@ -77,6 +77,7 @@ struct Scenario {
   int devices = 1;
   std::uint64_t memory_used = 0;
   double jitter = 0;
+  double unlisted_value = 0;
   ByName<Kernel> kernels;
   ByName<Failure> failures;
   Quirks quirks;

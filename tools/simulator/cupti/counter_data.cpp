@@ -26,7 +26,7 @@ double read_unlisted(const std::string& metric, std::span<const Sample> samples)
   }
   const std::size_t suffix = std::min(metric.find('.'), metric.size());
   const auto throughput = throughput_constituents().find(std::string_view(metric).substr(0, suffix));
-  double highest = 0;
+  double highest = scenario().unlisted_value;
   if (throughput != throughput_constituents().end()) {
     for (const std::string& constituent : throughput->second) {
       highest = std::fmax(highest, read_metric(constituent + metric.substr(suffix), samples));
