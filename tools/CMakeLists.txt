@@ -1,3 +1,4 @@
 # One folder for each program.
 add_subdirectory(cli)
 add_subdirectory(simulator)
+add_subdirectory(report_library)

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "schema/options.hpp"
+
+namespace lightgap::api {
+
+// The options of `lightgap run`, sorted by who acts on them when there is no command.
+struct Request {
+  OptionList agent_options;
+  std::vector<std::string> report_options;
+  std::string capture_file;  // Absolute, like report_file, or empty.
+  std::string report_file;
+};
+
+// Checks everything that can be checked before a recording starts. Throws Error.
+Request read_request(const std::vector<std::string>& options);
+
+}  // namespace lightgap::api

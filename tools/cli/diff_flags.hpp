@@ -1,0 +1,11 @@
+#pragma once
+
+#include "collector/diff/diff.hpp"
+#include "tools/cli/flags.hpp"
+
+namespace lightgap::cli {
+
+// --pair and --fail-above, which the command and the C API share.
+void declare_diff_flags(Flags& flags, DiffOptions& options);
+
+}  // namespace lightgap::cli
