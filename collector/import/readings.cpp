@@ -13,14 +13,14 @@
 namespace lightgap::importing {
 namespace {
 
-// Many other metrics have text for a value.
+// Other metrics without a unit may have text for a value.
 bool is_headline(std::string_view metric) {
   return metric == kComputeSol || metric == kMemorySol || metric == kDuration;
 }
 
 bool means_no_value(std::string_view cell) {
   const std::string text = lower_case(cell);
-  return text.empty() || text == "-" || text == "no data" || text.ends_with("n/a") || text.ends_with("nan");
+  return text.empty() || text == "-" || text == "no data" || text.starts_with('{') || text.ends_with("n/a") || text.ends_with("nan");
 }
 
 }  // namespace
@@ -48,7 +48,7 @@ Metrics ReadingParser::metrics_of(const Result& result) {
     if (value && std::isfinite(scaled(*value, unit))) {
       if (metric == kDuration) check_duration_unit(reading, unit);
       metrics.emplace(std::move(metric), scaled(*value, unit));
-    } else if (is_headline(metric) && !means_no_value(reading.value)) {
+    } else if ((is_headline(metric) || !reading.unit.empty()) && !means_no_value(reading.value)) {
       note_once("unreadable-value", reading,
                 fmt::format("'{:.40}' is not a number, so {} is left out, as are any others like it.",
                             reading.value, reading.label));

@@ -97,7 +97,9 @@ class Table {
   Table(const Cells& header, char separator)
       : headings_(header.begin(), header.end()), separator_(separator) {
     id_ = column("id");
-    label_ = column("metric name");
+    section_ = column("section name");
+body_item_ = column("body item label");
+label_ = column("metric name");
     unit_ = column("metric unit");
     value_ = column("metric value") ? column("metric value") : column("average");
     for (std::size_t at = 0; at < headings_.size(); ++at) {
@@ -136,35 +138,31 @@ class Table {
     if (!claims(cells) || cell(cells, label_).empty()) return;
     const Heading heading(cell(cells, label_));
     const std::string_view unit = cell(cells, unit_);
-    auto [position, is_new] = position_of_.try_emplace(identity_of(cells), results.size());
-    const auto starts_again = [&](const Reading& first) {
-      return first.label == heading.label && first.unit == unit;
-    };
-    if (is_new || (!id_ && starts_again(results[position->second].readings.front()))) {
-      position->second = results.size();
+    // Runs that were joined may repeat an identity. Each starts with the same row.
+    std::string place = heading.label;
+ place.append(cell(cells, section_)).append(cell(cells, body_item_)).append(unit.ends_with("%") ? "%" : "");
+    auto [entry, is_new] = open_results_.try_emplace(identity_of(cells));
+    OpenResult& open = entry->second;
+    if (is_new || open.first_place == place) {
+      open = {results.size(), std::move(place)};
       results.push_back(result_of(cells));
     }
-    results[position->second].readings.push_back({heading.label,
-                                                  unit.empty() ? heading.unit : std::string(unit),
-                                                  std::string(cell(cells, value_)), line});
+    results[open.index].readings.push_back({heading.label, unit.empty() ? heading.unit : std::string(unit), std::string(cell(cells, value_)), line});
   }
 
   void add_raw_row(const Cells& cells, std::size_t line, std::vector<Result>& results) {
-    const bool is_blank =
-        std::all_of(cells.begin(), cells.end(), [](const std::string& text) { return text.empty(); });
-    if (is_blank) return;
+    
     if (!claims(cells)) {
-      if (!past_units_ && cells.size() > *name_ && cell(cells, name_).empty()) take_units(cells);
+      if (!has_results_ && cells.size() > *name_ && cell(cells, name_).empty()) take_units(cells);
       return;
     }
-    past_units_ = true;
+    has_results_ = true;
     Result& result = results.emplace_back(result_of(cells));
     for (std::size_t at = 0; at < std::min(cells.size(), headings_.size()); ++at)
       add_reading(result, headings_[at], cells[at], line);
   }
 
   void take_units(const Cells& cells) {
-    past_units_ = true;
     for (std::size_t at = 0; at < std::min(cells.size(), headings_.size()); ++at) {
       if (!cells[at].empty()) headings_[at].unit = cells[at];
     }
@@ -198,13 +196,20 @@ class Table {
   Layout layout_ = Layout::details;
   std::optional<std::size_t> id_;
   std::optional<std::size_t> name_;
-  std::optional<std::size_t> label_;
+  std::optional<std::size_t> section_;
+std::optional<std::size_t> body_item_;
+std::optional<std::size_t> label_;
   std::optional<std::size_t> unit_;
   std::optional<std::size_t> value_;
   std::vector<std::size_t> facts_;
 
-  std::unordered_map<std::string, std::size_t> position_of_;
-  bool past_units_ = false;
+  struct OpenResult {
+ std::size_t index = 0;
+ std::string first_place;
+};
+
+std::unordered_map<std::string, OpenResult> open_results_;
+  bool has_results_ = false;
   std::optional<std::size_t> first_result_;
 };
 

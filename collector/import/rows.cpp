@@ -18,10 +18,20 @@ struct Row {
   bool failed = false;
 };
 
+// Text that was copied from a web page has no-break spaces.
+std::string with_plain_spaces(std::string_view text) {
+  constexpr std::string_view kNoBreakSpace = "\u00A0";
+  std::string plain;
+  for (std::size_t at = 0; (at = text.find(kNoBreakSpace)) != std::string_view::npos; text.remove_prefix(at + kNoBreakSpace.size())) {
+    plain.append(text.substr(0, at)) += ' ';
+  }
+  return plain.append(text);
+}
+
 void add_cell(void* text, std::size_t size, void* destination) noexcept {
   Row& row = *static_cast<Row*>(destination);
   try {
-    row.cells.emplace_back(trimmed({static_cast<const char*>(text), size}));
+    row.cells.emplace_back(trimmed(with_plain_spaces({static_cast<const char*>(text), size})));
   } catch (const std::bad_alloc&) {
     row.failed = true;
   }

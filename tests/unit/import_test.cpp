@@ -65,6 +65,10 @@ TEST_CASE("results of one name and shape are one kernel") {
   CHECK(profile.kernels[0].samples[1].id == 6);
 }
 
+TEST_CASE("runs that were joined without their headers stay apart") {
+  CHECK(imported(kHeader + kRows + kRows).kernels.at(0).launches == 2);
+}
+
 TEST_CASE("the raw page and the GUI's export read like the details page") {
   const std::string names = kCompute + "," + kMemory + ",dram__bytes.sum.per_second," + kTime;
   CHECK(metrics_in("ID,Kernel Name," + names +
