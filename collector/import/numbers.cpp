@@ -14,7 +14,7 @@ namespace {
 constexpr std::string_view kDigits = "0123456789";
 
 // Spaces, no-break spaces and apostrophes only ever group digits.
-constexpr std::string_view kGroupMarks[] = {" ", "\xA0",  "\u202F", "\u2009", "'", "\u2019"};
+constexpr std::string_view kGroupMarks[] = {" ", "\xA0", "\u202F", "\u2009", "'", "\u2019"};
 
 std::optional<double> to_double(std::string_view text) {
   double value = 0;

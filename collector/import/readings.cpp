@@ -20,7 +20,8 @@ bool is_headline(std::string_view metric) {
 
 bool means_no_value(std::string_view cell) {
   const std::string text = lower_case(cell);
-  return text.empty() || text == "-" || text == "no data" || text.starts_with('{') || text.ends_with("n/a") || text.ends_with("nan");
+  return text.empty() || text == "-" || text == "no data" || text.starts_with('{') || text.ends_with("n/a") ||
+         text.ends_with("nan");
 }
 
 }  // namespace

@@ -98,8 +98,8 @@ class Table {
       : headings_(header.begin(), header.end()), separator_(separator) {
     id_ = column("id");
     section_ = column("section name");
-body_item_ = column("body item label");
-label_ = column("metric name");
+    body_item_ = column("body item label");
+    label_ = column("metric name");
     unit_ = column("metric unit");
     value_ = column("metric value") ? column("metric value") : column("average");
     for (std::size_t at = 0; at < headings_.size(); ++at) {
@@ -138,20 +138,25 @@ label_ = column("metric name");
     if (!claims(cells) || cell(cells, label_).empty()) return;
     const Heading heading(cell(cells, label_));
     const std::string_view unit = cell(cells, unit_);
-    // Runs that were joined may repeat an identity. Each starts with the same row.
+    // Launches without IDs, and runs that were joined, repeat an identity; each then starts with the same
+    // metric. One result may also show a metric twice, but with the same value.
     std::string place = heading.label;
- place.append(cell(cells, section_)).append(cell(cells, body_item_)).append(unit.ends_with("%") ? "%" : "");
+    place.append(cell(cells, section_)).append(cell(cells, body_item_));
     auto [entry, is_new] = open_results_.try_emplace(identity_of(cells));
     OpenResult& open = entry->second;
-    if (is_new || open.first_place == place) {
+    const auto starts_again = [&](const Reading& first) {
+      return metric_for(first.label, first.unit) == metric_for(heading.label, unit) &&
+             (!id_ || first.value != cell(cells, value_));
+    };
+    if (is_new || (open.first_place == place && starts_again(results[open.index].readings.front()))) {
       open = {results.size(), std::move(place)};
       results.push_back(result_of(cells));
     }
-    results[open.index].readings.push_back({heading.label, unit.empty() ? heading.unit : std::string(unit), std::string(cell(cells, value_)), line});
+    results[open.index].readings.push_back({heading.label, unit.empty() ? heading.unit : std::string(unit),
+                                            std::string(cell(cells, value_)), line});
   }
 
   void add_raw_row(const Cells& cells, std::size_t line, std::vector<Result>& results) {
-    
     if (!claims(cells)) {
       if (!has_results_ && cells.size() > *name_ && cell(cells, name_).empty()) take_units(cells);
       return;
@@ -197,18 +202,18 @@ label_ = column("metric name");
   std::optional<std::size_t> id_;
   std::optional<std::size_t> name_;
   std::optional<std::size_t> section_;
-std::optional<std::size_t> body_item_;
-std::optional<std::size_t> label_;
+  std::optional<std::size_t> body_item_;
+  std::optional<std::size_t> label_;
   std::optional<std::size_t> unit_;
   std::optional<std::size_t> value_;
   std::vector<std::size_t> facts_;
 
   struct OpenResult {
- std::size_t index = 0;
- std::string first_place;
-};
+    std::size_t index = 0;
+    std::string first_place;
+  };
 
-std::unordered_map<std::string, OpenResult> open_results_;
+  std::unordered_map<std::string, OpenResult> open_results_;
   bool has_results_ = false;
   std::optional<std::size_t> first_result_;
 };

@@ -22,7 +22,8 @@ struct Row {
 std::string with_plain_spaces(std::string_view text) {
   constexpr std::string_view kNoBreakSpace = "\u00A0";
   std::string plain;
-  for (std::size_t at = 0; (at = text.find(kNoBreakSpace)) != std::string_view::npos; text.remove_prefix(at + kNoBreakSpace.size())) {
+  for (std::size_t at = 0; (at = text.find(kNoBreakSpace)) != std::string_view::npos;
+       text.remove_prefix(at + kNoBreakSpace.size())) {
     plain.append(text.substr(0, at)) += ' ';
   }
   return plain.append(text);

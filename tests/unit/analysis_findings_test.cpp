@@ -245,6 +245,6 @@ TEST_CASE("short kernels and an idle GPU are findings about the run") {
   CHECK(report.findings[0].gain_ns == 1'200'000);
 
   profile.kernels[0].idle_before_ns = 0;
-  profile.processes[0].pause_ns = 1'150'000;
+  profile.devices[0].activity->span_ns = 900'000;
   CHECK(ids_of(report_on(profile).findings) == "copies");
 }

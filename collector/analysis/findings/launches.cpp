@@ -69,21 +69,18 @@ Activity total_activity(const Profile& profile) {
   return total;
 }
 
-std::optional<Finding> gpu_idle(const Profile& profile, const Activity& activity) {
+std::optional<Finding> gpu_idle(const Activity& activity) {
   const auto span = static_cast<double>(activity.span_ns);
-  double paused = 0;
-  for (const Process& process : profile.processes) paused += static_cast<double>(process.pause_ns);
-  // The GPU also waits while lightgap measures, which is not the program's doing.
-  const double idle = span - static_cast<double>(activity.busy_ns) - paused;
-  if (!(quotient(idle, span - paused) >= kNotableShare)) return std::nullopt;
-  return Finding{
-      "gpu-idle",
-      fmt::format("The GPU ran no kernel, copy or memset for {} of {} ({:.0f}%).", time_text(idle),
-                  time_text(span - paused), 100 * idle / (span - paused)),
-      "The host is not keeping the GPU fed. Look for synchronisation (.item(), .cpu()), data loading and "
-      "Python overhead between launches.",
-      {{"span_ns", span}, {"busy_ns", static_cast<double>(activity.busy_ns)}, {"pause_ns", paused}},
-      idle};
+  const auto busy = static_cast<double>(activity.busy_ns);
+  const double idle = span - busy;
+  if (!(quotient(idle, span) >= kNotableShare)) return std::nullopt;
+  return Finding{"gpu-idle",
+                 fmt::format("The GPU ran no kernel, copy or memset for {} of {} ({:.0f}%).", time_text(idle),
+                             time_text(span), 100 * idle / span),
+                 "The host is not keeping the GPU fed. Look for synchronisation (.item(), .cpu()), data "
+                 "loading and Python overhead between launches.",
+                 {{"span_ns", span}, {"busy_ns", busy}},
+                 idle};
 }
 
 std::optional<Finding> many_short_kernels(const Profile& profile, std::span<const KernelReport> rows) {
@@ -146,7 +143,7 @@ std::vector<Finding> run_findings(const Profile& profile, std::span<const Kernel
                                   std::span<const RankReport> ranks) {
   const Activity activity = total_activity(profile);
   const std::optional<Finding> candidates[] = {
-      gpu_idle(profile, activity), many_short_kernels(profile, kernel_rows),
+      gpu_idle(activity), many_short_kernels(profile, kernel_rows),
       notable_activity(activity, activity.copy_ns + activity.memset_ns, "copies", "Copies and memsets ran",
                        "Keep data on the device, copy from pinned memory, and overlap copies with kernels on "
                        "another stream."),
