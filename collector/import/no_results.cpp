@@ -27,7 +27,7 @@ constexpr Kind kKinds[] = {
      "Check the kernel filter and the launch counts, and profile again."},
     {"==error==", "the log of a profiling run that failed",
      "Mend the error on its ==ERROR== line, and profile again."},
-    {"kernel name|address|source|0x", "a source page, which lists instructions", kExportAgain},
+    {"kernel name|address|source", "a source page, which lists instructions", kExportAgain},
     {"kernel name|line no|source", "a source page, which lists source lines", kExportAgain},
     {"kernel name|verdict", "a report that lightgap wrote",
      "Pass the capture or the export that it was made from."},
