@@ -61,7 +61,13 @@ Comparison compare_kernel(const Matched& matched, const NamedRows& before, const
   if (!result.before || !result.after) return result;
 
   result.match = matched.match;
-  if (const std::string name = after.name(matched.after); name != result.name) result.name += " → " + name;
+  const std::string new_name = after.name(matched.after);
+  if (matched.match == Match::renamed) {
+    result.name = new_name;
+    result.remarks.emplace_back("renamed by one word");
+  } else if (new_name != result.name) {
+    result.name += " → " + new_name;
+  }
   const std::string old_shape = before.shape(matched.before);
   const std::string new_shape = after.shape(matched.after);
   if (!paired && old_shape != new_shape) result.remarks.push_back(old_shape + " → " + new_shape);
@@ -142,6 +148,11 @@ bool fails(const Diff& diff) {
          std::any_of(diff.ranges.begin(), diff.ranges.end(), failed);
 }
 
+bool judged_any(const Diff& diff) {
+  return std::any_of(diff.kernels.begin(), diff.kernels.end(),
+                     [](const Comparison& kernel) { return kernel.spread_pct.has_value(); });
+}
+
 std::string_view name_of(Change change) {
   constexpr std::string_view kNames[] = {"faster",  "slower", "unchanged", "too-few-launches",
                                          "untimed", "new",    "vanished"};
@@ -149,7 +160,7 @@ std::string_view name_of(Change change) {
 }
 
 std::string_view name_of(Match match) {
-  constexpr std::string_view kNames[] = {"same", "shape-changed", "signature-changed", "paired"};
+  constexpr std::string_view kNames[] = {"same", "shape-changed", "signature-changed", "renamed", "paired"};
   return kNames[static_cast<int>(match)];
 }
 

@@ -20,7 +20,7 @@ struct DiffOptions {
 enum class Change { faster, slower, unchanged, too_few, untimed, added, vanished };
 
 // Why two kernels are taken for the same work.
-enum class Match { same, shape_changed, signature_changed, paired };
+enum class Match { same, shape_changed, signature_changed, renamed, paired };
 
 // One side of a comparison: a kernel, several taken together, or an NVTX range.
 struct DiffSide {
@@ -65,6 +65,9 @@ Diff compare(Report before, Report after, const DiffOptions& options = {});
 
 // Whether any kernel or range is really slower by more than the threshold. False without a threshold.
 bool fails(const Diff& diff);
+
+// Whether any kernel had enough launches on both sides to tell a change from noise.
+bool judged_any(const Diff& diff);
 
 std::string render(const Diff& diff, const RenderOptions& options);
 

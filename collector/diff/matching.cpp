@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <numeric>
 #include <set>
@@ -33,15 +34,53 @@ std::string stem_and_shape(const KernelReport& row) { return name_stem(row) + '\
 
 // Rows with equal keys match. Each round takes only what the stricter rounds before it left.
 struct Round {
-  std::string (*key)(const KernelReport&);
+  std::function<std::string(const KernelReport&)> key;
   Match match;
 };
 
-constexpr Round kRounds[] = {{identity, Match::same},
-                             {signature_and_shape, Match::same},
-                             {signature, Match::shape_changed},
-                             {stem_and_shape, Match::signature_changed},
-                             {name_stem, Match::signature_changed}};
+std::set<std::string> stems_of(const Report& report, const Rows& rows) {
+  std::set<std::string> stems;
+  for (const std::size_t row : rows) stems.insert(name_stem(report.kernels[row]));
+  return stems;
+}
+
+// Each way to leave one word out of a long name with underscores between its words.
+std::set<std::string> without_one_word(const std::string& name) {
+  constexpr long kFewestWords = 6;
+  constexpr long kMostWords = 64;
+  const long words = std::count(name.begin(), name.end(), '_') + 1;
+  std::set<std::string> shorter;
+  if (words < kFewestWords || words > kMostWords) return shorter;
+  for (std::size_t at = name.find('_'); at != std::string::npos;) {
+    const std::size_t next = name.find('_', at + 1);
+    shorter.insert(std::string(name).erase(at, next - at));
+    at = next;
+  }
+  return shorter;
+}
+
+// Compilers that generate kernels name them after source paths or fused operations, so a name can gain
+// or lose a word between builds. This round pairs such names where only one name could be meant.
+Round renaming_round(const std::set<std::string>& before, const std::set<std::string>& after) {
+  std::map<std::string, std::vector<std::string>> longer_names;
+  for (const auto& [side, other] : {std::pair(&before, &after), std::pair(&after, &before)}) {
+    for (const std::string& stem : *side) {
+      std::set<std::string> shorter = without_one_word(stem);
+      std::erase_if(shorter, [other = other](const std::string& name) { return !other->contains(name); });
+      if (shorter.size() == 1) longer_names[*shorter.begin()].push_back(stem);
+    }
+  }
+  std::map<std::string, std::string> shorter_name;
+  for (const auto& [shorter, longer] : longer_names) {
+    if (longer.size() == 1) shorter_name[longer.front()] = shorter;
+  }
+  const auto key = [shorter_name](const KernelReport& row) {
+    const std::string stem = name_stem(row);
+    const auto found = shorter_name.find(stem);
+    return found == shorter_name.end() ? stem : found->second;
+  };
+  return {key, Match::renamed};
+}
 
 void sort_by_duration(Rows& rows, const Report& report) {
   std::stable_sort(rows.begin(), rows.end(), [&](std::size_t a, std::size_t b) {
@@ -133,14 +172,16 @@ std::vector<Matched> match_kernels(const Report& before, const Report& after,
   }
   std::vector<Matched> results = paired;
   Matched unmatched{all_rows(before), all_rows(after)};
-  for (const Round& round : kRounds) {
-    // A paired kernel that is on both sides unchanged is also compared with itself.
-    if (round.match != Match::same) {
-      remove_paired(unmatched.before, paired, &Matched::before);
-      remove_paired(unmatched.after, paired, &Matched::after);
-    }
-    run_round(round, before, after, unmatched, results);
-  }
+  const auto run = [&](const Round& round) { run_round(round, before, after, unmatched, results); };
+  run({identity, Match::same});
+  run({signature_and_shape, Match::same});
+  // Only now, so that a paired kernel that is on both sides is also compared with itself.
+  remove_paired(unmatched.before, paired, &Matched::before);
+  remove_paired(unmatched.after, paired, &Matched::after);
+  run({signature, Match::shape_changed});
+  run({stem_and_shape, Match::signature_changed});
+  run({name_stem, Match::signature_changed});
+  run(renaming_round(stems_of(before, unmatched.before), stems_of(after, unmatched.after)));
   for (const std::size_t row : unmatched.before) results.push_back({{row}, {}});
   for (const std::size_t row : unmatched.after) results.push_back({{}, {row}});
   return results;

@@ -45,6 +45,12 @@ std::string total_text(const Diff& diff) {
   return before > 0.0 && after ? fmt::format("{} ({:+.1f}%)", times, 100 * (*after / *before - 1)) : times;
 }
 
+std::string check_text(const Diff& diff) {
+  if (fails(diff)) return fmt::format("FAILED: a real slowdown above {:g}%", *diff.fail_above_pct);
+  if (!judged_any(diff)) return "nothing could be checked: see the warnings";
+  return fmt::format("passed: no real slowdown above {:g}%", *diff.fail_above_pct);
+}
+
 }  // namespace
 
 Source source_of(const Diff& diff) {
@@ -63,10 +69,7 @@ std::vector<Fact> diff_facts(const Diff& diff) {
                              {"Total", total_text(diff)},
                              {"Kernels", tally_text(diff.kernels)}};
   if (!diff.ranges.empty()) facts.push_back({"Ranges", tally_text(diff.ranges)});
-  if (diff.fail_above_pct) {
-    facts.push_back({"Check", fmt::format("{} real slowdown above {:g}%",
-                                          fails(diff) ? "FAILED: a" : "passed: no", *diff.fail_above_pct)});
-  }
+  if (diff.fail_above_pct) facts.push_back({"Check", check_text(diff)});
   return facts;
 }
 

@@ -95,7 +95,10 @@ std::string markdown_text(std::string_view text) {
 std::string markdown_code(std::string_view text) {
   const std::string line = printable(text);
   // Renderers disagree on how these behave in a code span within a table.
-  if (trimmed(line).empty() || line.find_first_of("`|\\") != std::string::npos) return markdown_text(text);
+  const bool breaks_span = trimmed(line).empty() || line.find_first_of("`|\\") != std::string::npos;
+  // Template arguments are harmless anywhere, but a tag is not left to the renderer's care.
+  const bool holds_tag = line.find_first_of("/=!", line.find('<')) != std::string::npos;
+  if (breaks_span || holds_tag) return markdown_text(text);
   return '`' + line + '`';
 }
 

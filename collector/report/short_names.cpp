@@ -17,58 +17,21 @@ constexpr std::size_t kWordColumns = 24;
 constexpr std::size_t kMostWords = 4;
 
 // What PyTorch, CUTLASS and the language put in every signature, around the part that matters.
-constexpr std::string_view kScaffolding[] = {"at",
-                                             "native",
-                                             "c10",
-                                             "std",
-                                             "detail",
-                                             "memory",
-                                             "cuda",
-                                             "cub",
-                                             "thrust",
-                                             "cutlass",
-                                             "cute",
-                                             "gemm",
-                                             "kernel",
-                                             "collective",
-                                             "epilogue",
-                                             "anonymous",
-                                             "namespace",
-                                             "unnamed",
-                                             "lambda",
-                                             "instance",
-                                             "operator",
-                                             "const",
-                                             "void",
-                                             "unsigned",
-                                             "array",
-                                             "Array",
-                                             "tuple",
-                                             "enable_if",
-                                             "type",
-                                             "binary_internal",
-                                             "gpu_kernel_impl",
-                                             "gpu_kernel_impl_nocast",
-                                             "TensorIterator",
-                                             "TensorIteratorBase",
-                                             "OffsetCalculator",
-                                             "TrivialOffsetCalculator",
-                                             "AUnaryFunctor",
-                                             "BUnaryFunctor",
-                                             "BinaryFunctor",
-                                             "ReduceOp",
-                                             "func_wrapper_t",
-                                             "TensorListMetadata",
-                                             "OpaqueType"};
+constexpr std::string_view kScaffolding =
+    " at native c10 std detail memory cuda cub thrust cutlass cute gemm kernel collective epilogue "
+    "anonymous namespace unnamed lambda instance operator const void unsigned array Array tuple enable_if "
+    "type binary_internal gpu_kernel_impl gpu_kernel_impl_nocast TensorIterator TensorIteratorBase "
+    "OffsetCalculator TrivialOffsetCalculator AUnaryFunctor BUnaryFunctor BinaryFunctor ReduceOp "
+    "func_wrapper_t TensorListMetadata OpaqueType templates ";
 
 // These tell two instances apart, but do not say what either does.
-constexpr std::string_view kTypes[] = {
-    "bool", "char", "short",  "int",    "long",     "float",      "double",        "true",    "false",
-    "Half", "half", "half_t", "__half", "BFloat16", "bfloat16_t", "__nv_bfloat16", "complex", "signed"};
+constexpr std::string_view kTypes =
+    " bool char short int long float double true false Half half half_t __half BFloat16 bfloat16_t "
+    "__nv_bfloat16 complex signed ";
 
-template <std::size_t kSize>
-bool is_among(std::string_view word, const std::string_view (&words)[kSize]) {
-  return std::find(words, words + kSize, word) != words + kSize;
+// `words` has a space on each side of every word.
+bool is_among(std::string_view word, std::string_view words) {
+  return words.find(fmt::format(" {} ", word)) != std::string_view::npos;
 }
 
 std::vector<std::string_view> identifiers(std::string_view text) {
@@ -170,6 +133,14 @@ void name_group(const std::string& stem, const std::vector<Signature*>& group) {
   }
 }
 
+// The operation says more than the function that wraps it, so the function gives way first.
+std::string shown_stem(const KernelReport& row) {
+  const std::string operation = elided(printable(operation_of(row)), kStemColumns);
+  if (operation.empty()) return elided(printable(row.name), kStemColumns);
+  const std::size_t room = std::max(kWordColumns / 2, kStemColumns - display_width(operation));
+  return fmt::format("{}<{}>", elided(printable(row.name), room), operation);
+}
+
 using SignatureKey = std::pair<std::string_view, std::string_view>;
 
 }  // namespace
@@ -185,7 +156,7 @@ std::vector<std::string> short_names(const std::vector<const KernelReport*>& row
 
   std::map<std::string, std::vector<Signature*>> by_stem;
   for (auto& [key, signature] : signatures) {
-    by_stem[elided(printable(name_stem(*signature.row)), kStemColumns)].push_back(&signature);
+    by_stem[shown_stem(*signature.row)].push_back(&signature);
   }
   for (const auto& [stem, group] : by_stem) name_group(stem, group);
 

@@ -16,7 +16,6 @@ constexpr std::size_t kCommandColumns = 66;
 constexpr std::size_t kDevicesListed = 2;
 
 std::string program_text(const Profile& profile) {
-  if (profile.source == Source::imported) return "imported from an export";
   if (profile.processes.empty()) return "no process was recorded";
   const std::string command = elided(printable(profile.processes.front().command), kCommandColumns);
   if (profile.processes.size() == 1) return command;
@@ -39,7 +38,8 @@ std::string many_devices_text(const std::vector<Device>& devices) {
     if (!device.activity) continue;
     if (const auto pct = share_pct(device.activity->busy_ns, device.activity->span_ns)) busy.insert(*pct);
   }
-  const std::string all = fmt::format("{} × {}", devices.size(), fmt::join(names, " or "));
+  const std::string all = fmt::format(fmt::runtime(names.size() == 1 ? "{} × {}" : "{} ({})"), devices.size(),
+                                      fmt::join(names, ", "));
   if (busy.empty()) return all + ", busy time not traced";
   return fmt::format("{}, busy {} to {}", all, percent_text(*busy.begin()), percent_text(*busy.rbegin()));
 }
@@ -115,7 +115,11 @@ std::vector<Fact> summary_facts(const Report& report) {
   const Profile& profile = *report.profile;
   const RunTotals totals = run_totals(profile);
   std::vector<Fact> facts;
-  if (std::string program = program_text(profile); !program.empty()) facts.push_back({"Program", program});
+  if (profile.source == Source::imported) {
+    facts.push_back({"Source", "imported from an export"});
+  } else if (std::string program = program_text(profile); !program.empty()) {
+    facts.push_back({"Program", std::move(program)});
+  }
   add_devices(facts, profile.devices);
   if (!profile.kernels.empty()) facts.push_back({"Kernels", kernel_time_text(report)});
   if (!totals.modes.empty()) facts.push_back({"Mode", mode_text(totals)});

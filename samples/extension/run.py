@@ -49,10 +49,16 @@ def main() -> None:
     for name in "diff.html", "diff.json":
         step(*improvement, "-o", str(folder / name))
 
-    (pair,) = [row for row in json.loads((folder / "diff.json").read_text())["kernels"] if row["match"] == "paired"]
+    (pair,) = [
+        row for row in json.loads((folder / "diff.json").read_text())["kernels"] if row["match"] == "paired"
+    ]
     if pair["result"] != "faster":
-        sys.exit(f"The improved kernel should be faster than the naive one, but the result is {pair['result']}.")
-    print(f"\nThe improvement is real: {pair['change_pct']:+.1f}%, against a spread of {pair['spread_pct']:.1f}%.")
+        sys.exit(
+            f"The improved kernel should be faster than the naive one, but the result is {pair['result']}."
+        )
+    print(
+        f"\nThe improvement is real: {pair['change_pct']:+.1f}%, against a spread of {pair['spread_pct']:.1f}%."
+    )
 
 
 if __name__ == "__main__":

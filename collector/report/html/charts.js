@@ -3,10 +3,10 @@
 // The verdict rule of schema/verdict.cpp, as outlines of [memory, compute] percentages.
 const EDGE = 1000;
 const VERDICT_REGIONS = {
-  compute: { outline: [[0, 60], [59.5, 60], [EDGE, EDGE], [0, EDGE]], labelAt: [18, 93] },
-  memory: { outline: [[60, 0], [60, 60.5], [EDGE, EDGE], [EDGE, 0]], labelAt: [88, 7] },
+  compute: { outline: [[0, 60], [59.5, 60], [EDGE, EDGE], [0, EDGE]], labelAt: [10, 94] },
+  memory: { outline: [[60, 0], [60, 60.5], [EDGE, EDGE], [EDGE, 0]], labelAt: [90, 6] },
   balanced: { outline: [[40, 40], [60, 40], [60, 60], [40, 60]], labelAt: [50, 50] },
-  latency: { outline: [[0, 0], [60, 0], [60, 40], [40, 40], [40, 60], [0, 60]], labelAt: [18, 53] },
+  latency: { outline: [[0, 0], [60, 0], [60, 40], [40, 40], [40, 60], [0, 60]], labelAt: [10, 54] },
 };
 
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();

@@ -90,6 +90,13 @@ function movementCard(kernels) {
   return card("How each kernel moved", "Hollow is before and filled is after; green is faster and red is slower", box.node);
 }
 
+function checkTile(diff) {
+  const threshold = `threshold ${diff.fail_above_pct}%`;
+  if (diff.fails) return tile("Check", "Failed", threshold, "slower");
+  const judgedAny = diff.kernels.some((row) => row.spread_pct != null);
+  return judgedAny ? tile("Check", "Passed", threshold, "faster") : tile("Check", DASH, "nothing could be checked");
+}
+
 function diffTiles(diff) {
   const count = (result) => diff.kernels.filter((row) => row.result === result).length;
   const [before, after] = [diff.before.total_ns, diff.after.total_ns];
@@ -100,8 +107,7 @@ function diffTiles(diff) {
     tile("Faster", count("faster"), "by more than their spread", count("faster") > 0 && "faster"),
     tile("Slower", count("slower"), "by more than their spread", count("slower") > 0 && "slower"),
     tile("New / vanished", `${count("new")} / ${count("vanished")}`, "on one side only"),
-    diff.fail_above_pct != null &&
-      tile("Check", diff.fails ? "Failed" : "Passed", `threshold ${diff.fail_above_pct}%`, diff.fails ? "slower" : "faster"),
+    diff.fail_above_pct != null && checkTile(diff),
   );
 }
 

@@ -150,7 +150,7 @@ function metricsCard(metrics) {
 function kernelTiles(kernel) {
   return element(
     "div.tiles",
-    tile("Time", timeText(kernel.total_ns), `${exactText(kernel.launches)} × ${timeText(kernel.duration_ns)}`),
+    tile("Time", timeText(kernel.total_ns), launchTimeText(kernel)),
     tile("Recoverable", timeText(kernel.recoverable_ns), "an upper estimate", "accent"),
     tile("Compute", solText(kernel.compute_pct, kernel.exact), "of peak", "compute"),
     tile("Memory", solText(kernel.memory_pct, kernel.exact), "of peak", "memory"),

@@ -47,7 +47,7 @@ function kernelColumns(report) {
   const about = (kernel) =>
     phrases(
       kernel.launch_id != null && `launch ${kernel.launch_id}`,
-      `${exactText(kernel.launches)} × ${timeText(kernel.duration_ns)}`,
+      launchTimeText(kernel),
       shapeText(kernel),
       report.devices.length > 1 && kernel.device != null && `GPU ${kernel.device}`,
       kernel.kind === "communication" && "communication",

@@ -75,8 +75,8 @@ function rooflineConfiguration(points, shown, onOpen) {
   return scatterConfiguration({
     datasets: [...roofs.map(bubblesOf), ...roofs.map((roof) => roofDataset(roof, across))],
     scales: {
-      x: logarithmicAxis(`Operations per byte of ${points[0].level} (peak ${bandwidth})`, across, (value) => numberText(value)),
-      y: logarithmicAxis("Operations per second", up, (value) => scaledText(value, "")),
+      x: logarithmicAxis(`Operations per byte of ${points[0].level} (peak ${bandwidth})`, across, (value) => exactText(value)),
+      y: logarithmicAxis("Operations per second", up, (value) => scaledText(value, "").replace(/\.0+/, "")),
     },
     legend: { align: "end", onClick: () => {}, labels: { boxWidth: 14, boxHeight: 2, filter: (item) => item.text } },
   });

@@ -4,13 +4,13 @@ const DASH = "–";
 const VERDICTS = ["compute", "memory", "balanced", "latency"];
 
 const unlessMissing = (write) => (value, ...rest) => (value == null ? DASH : write(value, ...rest));
-const threeDigits = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
+const threeDigits = new Intl.NumberFormat("en", { minimumSignificantDigits: 3, maximumSignificantDigits: 3 });
 const allDigits = new Intl.NumberFormat("en", { maximumSignificantDigits: 15 });
 
 function inUnits(value, units) {
   let unit = 0;
   for (; Math.abs(value) >= 999.5 && unit + 1 < units.length; unit++) value /= 1000;
-  return `${threeDigits.format(value)} ${units[unit]}`;
+  return `${unit === 0 && Number.isInteger(value) ? value : threeDigits.format(value)} ${units[unit]}`;
 }
 
 const numberText = unlessMissing((value) => threeDigits.format(value));
@@ -28,6 +28,10 @@ const counted = (count, one, many = `${one}s`) => `${exactText(count)} ${count =
 const launchesText = (count) => counted(count, "launch", "launches");
 const phrases = (...texts) => texts.filter(Boolean).join(" · ");
 const sum = (items, value) => items.reduce((total, item) => total + (value(item) ?? 0), 0);
+
+function launchTimeText({ launches, duration_ns: duration }) {
+  return duration == null ? launchesText(launches) : `${exactText(launches)} × ${timeText(duration)}`;
+}
 
 function shapeText(kernel) {
   if (!kernel.grid && !kernel.block) return "";

@@ -84,6 +84,17 @@ TEST_CASE("a new tile size is the same kernel, but a new operation is not") {
   CHECK(diff.kernels[2].change == Change::added);
 }
 
+TEST_CASE("a generated name that gained a word is matched, unless two names could be meant") {
+  const Kernel old_name = steady_kernel("step_FILE_model_src_core_L12", 1000);
+  const Kernel new_name = steady_kernel("step_FILE_model_mod_src_core_L12", 500);
+  CHECK(diff_of({old_name}, {new_name}).kernels.at(0).match == Match::renamed);
+  CHECK(diff_of({new_name}, {old_name}).kernels.at(0).match == Match::renamed);
+  CHECK(diff_of({old_name}, {new_name, steady_kernel("step_FILE_model_src_core_L12_b", 1)}).kernels.size() ==
+        3);
+  CHECK(diff_of({old_name}, {steady_kernel("step_FILE_model_src_core_L13", 1)}).kernels.size() == 2);
+  CHECK(diff_of({steady_kernel("softmax", 1)}, {steady_kernel("softmax_backward", 1)}).kernels.size() == 2);
+}
+
 TEST_CASE("a pair sets a fused kernel against the sum of those it replaces") {
   const Kernels before = {steady_kernel("lib_add", 1000), steady_kernel("lib_gelu", 3000)};
   const Diff diff = diff_of(before, {steady_kernel("fused", 2000)}, {.pairs = {"regex:^lib_=fused"}});
