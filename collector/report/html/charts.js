@@ -3,10 +3,44 @@
 // The verdict rule of schema/verdict.cpp, as outlines of [memory, compute] percentages.
 const EDGE = 1000;
 const VERDICT_REGIONS = {
-  compute: { outline: [[0, 60], [59.5, 60], [EDGE, EDGE], [0, EDGE]], labelAt: [10, 94] },
-  memory: { outline: [[60, 0], [60, 60.5], [EDGE, EDGE], [EDGE, 0]], labelAt: [90, 6] },
-  balanced: { outline: [[40, 40], [60, 40], [60, 60], [40, 60]], labelAt: [50, 50] },
-  latency: { outline: [[0, 0], [60, 0], [60, 40], [40, 40], [40, 60], [0, 60]], labelAt: [10, 54] },
+  compute: {
+    outline: [
+      [0, 60],
+      [59.5, 60],
+      [EDGE, EDGE],
+      [0, EDGE],
+    ],
+    labelAt: [10, 94],
+  },
+  memory: {
+    outline: [
+      [60, 0],
+      [60, 60.5],
+      [EDGE, EDGE],
+      [EDGE, 0],
+    ],
+    labelAt: [90, 6],
+  },
+  balanced: {
+    outline: [
+      [40, 40],
+      [60, 40],
+      [60, 60],
+      [40, 60],
+    ],
+    labelAt: [50, 50],
+  },
+  latency: {
+    outline: [
+      [0, 0],
+      [60, 0],
+      [60, 40],
+      [40, 40],
+      [40, 60],
+      [0, 60],
+    ],
+    labelAt: [10, 54],
+  },
 };
 
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
@@ -62,7 +96,11 @@ const verdictRegions = {
   beforeDatasetsDraw({ ctx, chartArea, scales }) {
     const pixel = ([x, y]) => [scales.x.getPixelForValue(x), scales.y.getPixelForValue(y)];
     Chart.helpers.clipArea(ctx, chartArea);
-    Object.assign(ctx, { font: `600 12px ${Chart.defaults.font.family}`, textAlign: "center", textBaseline: "middle" });
+    Object.assign(ctx, {
+      font: `600 12px ${Chart.defaults.font.family}`,
+      textAlign: "center",
+      textBaseline: "middle",
+    });
     for (const [verdict, { outline, labelAt }] of Object.entries(VERDICT_REGIONS)) {
       ctx.beginPath();
       for (const corner of outline) ctx.lineTo(...pixel(corner));
@@ -96,7 +134,11 @@ function solChart(shown, onOpen) {
     x: kernel.memory_pct,
     y: kernel.compute_pct,
     _custom: bubbleRadius(kernel),
-    lines: () => [kernel.short_name, solLine(kernel), `${timeText(kernel.total_ns)} in ${launchesText(kernel.launches)}`],
+    lines: () => [
+      kernel.short_name,
+      solLine(kernel),
+      `${timeText(kernel.total_ns)} in ${launchesText(kernel.launches)}`,
+    ],
     open: () => onOpen(kernel),
   });
   const dataset = (verdict, exact) => {

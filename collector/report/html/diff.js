@@ -21,16 +21,29 @@ function comparisonColumns(title) {
   const sol = (title, field) => ({
     title,
     kind: "figure",
-    key: (row) => (row.before?.[field] == null || row.after?.[field] == null ? null : row.after[field] - row.before[field]),
+    key: (row) =>
+      row.before?.[field] == null || row.after?.[field] == null ? null : row.after[field] - row.before[field],
     cell: (row) => movement(row, (side) => solText(side[field], side.exact)),
   });
   const subject = (row) => [
     element("span.name", row.name),
-    element("small", movement(row, (side) => launchesText(side.launches)), about(row) && ` · ${about(row)}`),
+    element(
+      "small",
+      movement(row, (side) => launchesText(side.launches)),
+      about(row) && ` · ${about(row)}`,
+    ),
   ];
   const verdict = (row) => [
-    movement(row, (side) => side.verdict, (side) => verdictBadge(side.verdict)),
-    (row.before?.limiter || row.after?.limiter) && element("small", movement(row, (side) => side.limiter ?? DASH)),
+    movement(
+      row,
+      (side) => side.verdict,
+      (side) => verdictBadge(side.verdict),
+    ),
+    (row.before?.limiter || row.after?.limiter) &&
+      element(
+        "small",
+        movement(row, (side) => side.limiter ?? DASH),
+      ),
   ];
   return [
     { title, kind: "subject", ascending: true, key: (row) => row.name.toLowerCase(), cell: subject },
@@ -38,7 +51,12 @@ function comparisonColumns(title) {
     figureColumn("After", (row) => row.after?.duration_ns, timeText),
     figureColumn("Change", (row) => row.change_pct, changeText),
     figureColumn("Spread", (row) => row.spread_pct, percentText),
-    { title: "Result", ascending: true, key: (row) => row.result, cell: (row) => badge(row.result, RESULTS[row.result] + (row.fails ? ": fails" : "")) },
+    {
+      title: "Result",
+      ascending: true,
+      key: (row) => row.result,
+      cell: (row) => badge(row.result, RESULTS[row.result] + (row.fails ? ": fails" : "")),
+    },
     sol("Compute", "compute_pct"),
     sol("Memory", "memory_pct"),
     { title: "Verdict", cell: verdict },
@@ -50,7 +68,11 @@ function comparisonCard(title, hint, noun, rows) {
     columns: comparisonColumns("Name"),
     rows,
     noun,
-    textOf: (row) => phrases(row.name, ...[row.before, row.after].flatMap((side) => side?.kernels ?? []).map((kernel) => kernel.demangled)),
+    textOf: (row) =>
+      phrases(
+        row.name,
+        ...[row.before, row.after].flatMap((side) => side?.kernels ?? []).map((kernel) => kernel.demangled),
+      ),
     categories: { "": "Any result", ...RESULTS },
     categoryOf: (row) => row.result,
   });
@@ -87,14 +109,20 @@ function movementCard(kernels) {
       dataset("none", withResult("unchanged", "too-few-launches", "untimed")),
     ]),
   );
-  return card("How each kernel moved", "Hollow is before and filled is after; green is faster and red is slower", box.node);
+  return card(
+    "How each kernel moved",
+    "Hollow is before and filled is after; green is faster and red is slower",
+    box.node,
+  );
 }
 
 function checkTile(diff) {
   const threshold = `threshold ${diff.fail_above_pct}%`;
   if (diff.fails) return tile("Check", "Failed", threshold, "slower");
   const judgedAny = diff.kernels.some((row) => row.spread_pct != null);
-  return judgedAny ? tile("Check", "Passed", threshold, "faster") : tile("Check", DASH, "nothing could be checked");
+  return judgedAny
+    ? tile("Check", "Passed", threshold, "faster")
+    : tile("Check", DASH, "nothing could be checked");
 }
 
 function diffTiles(diff) {

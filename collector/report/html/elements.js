@@ -30,7 +30,8 @@ const verdictBadge = (verdict) => (verdict ? badge(verdict) : DASH);
 
 // Each part is [percent, tone].
 function bar(...parts) {
-  const piece = ([pct, tone]) => element(`span.${tone}`, { style: `width: ${Math.min(100, Math.max(0, pct))}%` });
+  const piece = ([pct, tone]) =>
+    element(`span.${tone}`, { style: `width: ${Math.min(100, Math.max(0, pct))}%` });
   return element("span.bar", parts.map(piece));
 }
 
@@ -45,12 +46,22 @@ function wideMeter(pct, tone, text = percentText(pct)) {
 // `facts` maps labels to contents. Those with no content are left out.
 function factList(facts) {
   const entries = Object.entries(facts).filter(([, content]) => content);
-  return element("dl.facts", entries.map(([label, content]) => [element("dt", label), element("dd", content)]));
+  return element(
+    "dl.facts",
+    entries.map(([label, content]) => [element("dt", label), element("dd", content)]),
+  );
 }
 
 function noteCard(title, notes, tone) {
   if (notes.length === 0) return null;
-  const node = card(title, null, element("ul", notes.map((note) => element("li", note.text))));
+  const node = card(
+    title,
+    null,
+    element(
+      "ul",
+      notes.map((note) => element("li", note.text)),
+    ),
+  );
   if (tone) node.classList.add("toned", tone);
   return node;
 }

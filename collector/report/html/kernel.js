@@ -7,7 +7,9 @@ function unpacked(value, strings) {
   if (typeof value === "string") return strings[value];
   if (Array.isArray(value)) return value.map((item) => unpacked(item, strings));
   if (value === null || typeof value !== "object") return value;
-  return Object.fromEntries(Object.entries(value).map(([key, item]) => [strings[key], unpacked(item, strings)]));
+  return Object.fromEntries(
+    Object.entries(value).map(([key, item]) => [strings[key], unpacked(item, strings)]),
+  );
 }
 
 function metricsTable(metrics) {
@@ -25,27 +27,39 @@ function findingBlock(finding) {
     "div.finding",
     element("p", element("strong", finding.summary), gain),
     element("p", finding.advice),
-    rows.length > 0 && element("details", element("summary", `Evidence for ${finding.id}`), plainTable(columns, rows)),
+    rows.length > 0 &&
+      element("details", element("summary", `Evidence for ${finding.id}`), plainTable(columns, rows)),
   );
 }
 
 const notMeasured = (section) => element("p.faint", `Not measured. Record it with --section ${section}.`);
-const labelledMetric = (title) => ({ title, cell: (row) => [row.label, element("small", element("code", row.metric))] });
+const labelledMetric = (title) => ({
+  title,
+  cell: (row) => [row.label, element("small", element("code", row.metric))],
+});
 
 // The largest rows, and the rest on request.
 function largestFirst(columns, rows) {
   const rest = rows.slice(LARGEST_SHOWN);
   return [
     plainTable(columns, rows.slice(0, LARGEST_SHOWN)),
-    rest.length > 0 && element("details", element("summary", `${rest.length} more`), plainTable(columns, rest)),
+    rest.length > 0 &&
+      element("details", element("summary", `${rest.length} more`), plainTable(columns, rest)),
   ];
 }
 
 function breakdownCard(parts) {
   const columns = [
     labelledMetric("Unit"),
-    { title: "Of peak", kind: "figure", cell: (part) => wideMeter(part.pct, part.memory ? "memory" : "compute") },
-    { title: "Counts as", cell: (part) => (part.compute && part.memory ? "both" : part.compute ? "compute" : "memory") },
+    {
+      title: "Of peak",
+      kind: "figure",
+      cell: (part) => wideMeter(part.pct, part.memory ? "memory" : "compute"),
+    },
+    {
+      title: "Counts as",
+      cell: (part) => (part.compute && part.memory ? "both" : part.compute ? "compute" : "memory"),
+    },
   ];
   const content = parts.length > 0 ? largestFirst(columns, parts) : notMeasured("SpeedOfLight");
   return card("Breakdown", "Compute and memory are each the busiest of their units", content);
@@ -69,7 +83,14 @@ function occupancyCard({ occupancy, achieved_occupancy_pct: achieved }) {
   const limit = ([resource, blocks]) => {
     const binds = occupancy.limited_by.includes(resource);
     const text = `${counted(blocks, "block")} an SM`;
-    return [`Limit by ${resource}`, [wideMeter((100 * blocks) / limits.at(-1)[1], binds ? "latency" : "none", text), " ", binds && badge("latency", "limits")]];
+    return [
+      `Limit by ${resource}`,
+      [
+        wideMeter((100 * blocks) / limits.at(-1)[1], binds ? "latency" : "none", text),
+        " ",
+        binds && badge("latency", "limits"),
+      ],
+    ];
   };
   const facts = factList({
     Achieved: wideMeter(achieved, "accent"),
@@ -85,7 +106,11 @@ function stallsCard(stalls) {
     labelledMetric("Reason"),
     { title: "Share", kind: "figure", cell: (stall) => wideMeter(stall.share_pct, "latency") },
   ];
-  return card("Stalls", "Why warps wait", stalls.length > 0 ? largestFirst(columns, stalls) : notMeasured("WarpStateStats"));
+  return card(
+    "Stalls",
+    "Why warps wait",
+    stalls.length > 0 ? largestFirst(columns, stalls) : notMeasured("WarpStateStats"),
+  );
 }
 
 function kernelRooflineCard(points) {
@@ -125,8 +150,12 @@ function provenanceCard(kernel, report) {
       kernel.passes != null && `up to ${counted(kernel.passes, "pass", "passes")}`,
       kernel.verdict && (kernel.exact ? "exact" : "lower bounds: some counters were not measured"),
     ),
-    "In graphs": kernel.graph_launches > 0 && phrases(launchesText(kernel.graph_launches), kernel.counter_route),
-    Timing: phrases(kernel.duration_source && `from ${kernel.duration_source}`, spreadText(kernel.duration_spread, timeText)),
+    "In graphs":
+      kernel.graph_launches > 0 && phrases(launchesText(kernel.graph_launches), kernel.counter_route),
+    Timing: phrases(
+      kernel.duration_source && `from ${kernel.duration_source}`,
+      spreadText(kernel.duration_spread, timeText),
+    ),
     Compute: spreadText(kernel.compute_spread, percentText),
     Memory: spreadText(kernel.memory_spread, percentText),
     Launch: phrases(
@@ -161,7 +190,12 @@ function openKernel(kernel, report) {
   const dialog = document.getElementById("details");
   const evidence = (field) => unpacked(kernel[field], report.strings);
   const findings = evidence("findings");
-  const judgement = element("p", verdictBadge(kernel.verdict), " ", element("span.faint", phrases(kernel.level, kernel.limiter, ...kernel.signals)));
+  const judgement = element(
+    "p",
+    verdictBadge(kernel.verdict),
+    " ",
+    element("span.faint", phrases(kernel.level, kernel.limiter, ...kernel.signals)),
+  );
   const close = element("button", { onclick: () => dialog.close() }, "Close");
   const panel = element(
     "div.stack",

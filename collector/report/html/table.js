@@ -23,7 +23,9 @@ class DataTable {
     this.more = element("button", { onclick: () => this.drawMore() }, "Show more");
     const table = element("table", element("thead", element("tr", this.headers)), this.body);
     this.node = element("div.scroll", table, this.more);
-    new IntersectionObserver((entries) => entries.at(-1).isIntersecting && this.drawMore()).observe(this.more);
+    this.node.onscroll = ({ target }) => {
+      if (target.scrollTop + 2 * target.clientHeight > target.scrollHeight) this.drawMore();
+    };
     this.show(rows);
   }
 
@@ -43,7 +45,9 @@ class DataTable {
 
   line(row) {
     const cells = this.columns.map((column) => element(`td.${column.kind ?? "plain"}`, column.cell(row)));
-    return this.onOpen ? element("tr.opens", { onclick: () => this.onOpen(row) }, cells) : element("tr", cells);
+    return this.onOpen
+      ? element("tr.opens", { onclick: () => this.onOpen(row) }, cells)
+      : element("tr", cells);
   }
 
   header(column) {

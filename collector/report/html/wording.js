@@ -3,7 +3,10 @@
 const DASH = "–";
 const VERDICTS = ["compute", "memory", "balanced", "latency"];
 
-const unlessMissing = (write) => (value, ...rest) => (value == null ? DASH : write(value, ...rest));
+const unlessMissing =
+  (write) =>
+  (value, ...rest) =>
+    value == null ? DASH : write(value, ...rest);
 const threeDigits = new Intl.NumberFormat("en", { minimumSignificantDigits: 3, maximumSignificantDigits: 3 });
 const allDigits = new Intl.NumberFormat("en", { maximumSignificantDigits: 15 });
 
@@ -21,7 +24,10 @@ const changeText = unlessMissing((pct) => `${pct > 0 ? "+" : ""}${pct.toFixed(1)
 const solText = unlessMissing((pct, exact) => (exact ? "" : "≥") + percentText(pct));
 const dimensionsText = unlessMissing((sizes) => sizes.join("×").replace(/(×1)+$/, ""));
 const scaledText = unlessMissing((value, unit) =>
-  inUnits(value, ["", "k", "M", "G", "T", "P"].map((prefix) => prefix + unit)),
+  inUnits(
+    value,
+    ["", "k", "M", "G", "T", "P"].map((prefix) => prefix + unit),
+  ),
 );
 
 const counted = (count, one, many = `${one}s`) => `${exactText(count)} ${count === 1 ? one : many}`;
