@@ -1,0 +1,36 @@
+"""Which kernels waste the GPU, why, and how much time can be won back.
+
+with lightgap.profile() as p:
+    model(x)
+print(p.report)
+"""
+
+from ._bench import bench
+from ._diff import Comparison, Diff, Side, diff
+from ._native import Error, OptionValue
+from ._native import version as _version
+from ._profile import Profile, profile
+from ._report import Report, load
+from ._rows import Finding, Kernel, Note, Range, Skipped, Theory
+
+__version__ = _version()
+
+__all__ = [
+    "Comparison",
+    "Diff",
+    "Error",
+    "Finding",
+    "Kernel",
+    "Note",
+    "OptionValue",
+    "Profile",
+    "Range",
+    "Report",
+    "Side",
+    "Skipped",
+    "Theory",
+    "bench",
+    "diff",
+    "load",
+    "profile",
+]

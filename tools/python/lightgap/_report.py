@@ -1,0 +1,74 @@
+from __future__ import annotations
+
+import difflib
+import math
+import os
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from . import _native
+from ._document import Document, data_frame
+from ._rows import Finding, Kernel, Note, Range, Skipped
+
+_COLUMNS = """
+    name short_name demangled grid block device launches measured method duration_ns total_ns time_share_pct
+    compute_pct memory_pct exact verdict level limiter recoverable_ns achieved_occupancy_pct signals
+""".split()
+
+
+class Report(Document):
+    """Kernels ranked by the time that can be won back. It prints as text, and shows as HTML in a notebook."""
+
+    def __init__(self, handle: _native.Handle) -> None:
+        super().__init__(handle)
+        fields = self.to_dict()
+        self.source: Literal["gpu", "simulated", "imported"] = fields["source"]
+        self.complete: bool = fields["complete"]
+        self.total_ns: int | None = fields["total_ns"]
+        self.recoverable_ns: int | None = fields["recoverable_ns"]
+        self.kernels = [Kernel(row) for row in fields["kernels"]]
+        self.graphs = [Kernel(row) for row in fields["graphs"]]
+        self.ranges = [Range(row) for row in fields["ranges"]]
+        self.findings = [Finding(row) for row in fields["findings"]]
+        self.skipped = [Skipped(row) for row in fields["skipped"]]
+        self.notes = [Note(row) for row in fields["notes"]]
+
+    def kernel(self, name: str | None = None) -> Kernel:
+        """The one kernel that has this name or, failing that, has it within its signature.
+
+        With no name, the report's only kernel. Raises LookupError if there is none, or several.
+        """
+        named = [k for k in self.kernels if name in (None, k.name, k.short_name, k.demangled)]
+        found = named or [k for k in self.kernels if name and (name in k.demangled or name == k.mangled)]
+        if len(found) == 1:
+            return found[0]
+        if found:
+            listed = "; ".join(f"{k.short_name} with grid {k.grid}" for k in found)
+            raise LookupError(
+                f"{len(found)} kernels match: {listed}. Give a fuller name, choose from report.kernels, "
+                "or merge one name's shapes with group_by='name'."
+            )
+        if not self.kernels:
+            raise LookupError(" ".join(["the report has no kernels.", *(note.text for note in self.notes)]))
+        (nearest,) = difflib.get_close_matches(name or "", [k.name for k in self.kernels], n=1, cutoff=0)
+        raise LookupError(f"no kernel is named {name!r}. Did you mean {nearest!r}?")
+
+    def to_pandas(self) -> Any:
+        """A pandas.DataFrame with a row for each kernel: its main fields, then a column for each metric."""
+        frame = data_frame(map(_record_of, self.kernels), _COLUMNS)
+        frame.attrs["source"] = self.source
+        return frame
+
+
+def _record_of(kernel: Kernel) -> dict[str, Any]:
+    def cell(value: object) -> object:
+        # Tuples can be grouped by. NaN keeps a column of figures numeric when none was measured.
+        return tuple(value) if isinstance(value, list) else math.nan if value is None else value
+
+    return {**{column: cell(getattr(kernel, column)) for column in _COLUMNS}, **kernel.metrics}
+
+
+def load(*paths: _native.FilePath | Iterable[_native.FilePath], **options: _native.OptionValue) -> Report:
+    """Merges captures and CSV exports. Takes the options of `lightgap report`, such as group_by="name"."""
+    files = [file for path in paths for file in ([path] if isinstance(path, (str, os.PathLike)) else path)]
+    return Report(_native.Handle("report").receive("load", _native.c_list(files), _native.c_options(options)))
