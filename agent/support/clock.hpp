@@ -7,11 +7,15 @@ namespace lightgap::agent {
 
 inline constexpr std::uint64_t kMillisecond = 1'000'000;
 
+inline std::uint64_t nanoseconds_of(const timespec& time) {
+  return static_cast<std::uint64_t>(time.tv_sec) * 1000 * kMillisecond +
+         static_cast<std::uint64_t>(time.tv_nsec);
+}
+
 inline std::uint64_t read_clock(clockid_t clock) {
   timespec now{};
   clock_gettime(clock, &now);
-  return static_cast<std::uint64_t>(now.tv_sec) * 1000 * kMillisecond +
-         static_cast<std::uint64_t>(now.tv_nsec);
+  return nanoseconds_of(now);
 }
 
 // For intervals.

@@ -1,0 +1,205 @@
+#include "agent/cupti/activity.hpp"
+
+#include <cupti_activity.h>
+#include <sys/mman.h>
+
+#include <array>
+#include <atomic>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "agent/cupti/function.hpp"
+#include "agent/cupti/locate.hpp"
+#include "agent/support/clock.hpp"
+
+namespace lightgap::agent::activity {
+namespace {
+
+struct Api {
+  LIGHTGAP_FUNCTION(cupti, cuptiActivityRegisterCallbacks);
+  LIGHTGAP_FUNCTION(cupti, cuptiActivityEnable);
+  LIGHTGAP_FUNCTION(cupti, cuptiActivityDisable);
+  LIGHTGAP_FUNCTION(cupti, cuptiActivityEnableDriverApi);
+  LIGHTGAP_FUNCTION(cupti, cuptiActivityFlushAll);
+  LIGHTGAP_FUNCTION(cupti, cuptiActivityGetNextRecord);
+  LIGHTGAP_FUNCTION(cupti, cuptiActivityGetNumDroppedRecords);
+  LIGHTGAP_FUNCTION(cupti, cuptiGetTimestamp);
+};
+
+const Api& api() {
+  static const Api table;
+  return table;
+}
+
+// Plain KERNEL would serialise the host's streams.
+constexpr CUpti_ActivityKind kKernelKind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
+constexpr CUpti_ActivityKind kMemoryKinds[] = {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
+                                               CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_KIND_MEMORY2};
+
+// About 4,000 launches. CUPTI 13 keeps a buffer for each launching thread, and pages count only once
+// they are written, so the cap is on how far CUPTI may run ahead of its own delivery.
+constexpr std::size_t kBufferBytes = 1U << 20U;
+constexpr int kMostBuffers = 256;
+constexpr std::uint32_t kFirstVersionToSurviveRefusal = 27;
+constexpr std::size_t kBatchRecords = 128;
+
+struct State {
+  std::mutex delivery;
+  Consumer* consumer = nullptr;
+  std::vector<std::uint32_t> correlated_calls;
+  std::atomic<bool> may_refuse = false;
+  std::atomic<int> lent = 0;
+  std::array<std::atomic<void*>, 2> spare{};
+};
+
+State& state() {
+  static auto* instance = new State;
+  return *instance;
+}
+
+// Every release since 12.6 only appends to these structs, so the oldest layout reads them all.
+template <typename Raw>
+Record operation(Record::Kind kind, const CUpti_Activity& activity) {
+  const auto& raw = reinterpret_cast<const Raw&>(activity);
+  return {kind, raw.correlationId, raw.deviceId, raw.streamId, raw.start, raw.end};
+}
+
+Record kernel(const CUpti_Activity& activity) {
+  const auto& raw = reinterpret_cast<const CUpti_ActivityKernel9&>(activity);
+  const auto size = [](std::int32_t value) { return static_cast<std::uint32_t>(value); };
+  Record record = operation<CUpti_ActivityKernel9>(Record::Kind::kernel, activity);
+  record.symbol = raw.name != nullptr ? raw.name : "";
+  record.shape = {{size(raw.gridX), size(raw.gridY), size(raw.gridZ)},
+                  {size(raw.blockX), size(raw.blockY), size(raw.blockZ)},
+                  size(raw.dynamicSharedMemory)};
+  record.resources = {raw.registersPerThread, size(raw.staticSharedMemory), raw.localMemoryPerThread,
+                      raw.sharedMemoryExecuted};
+  record.graph_node = raw.graphNodeId;
+  return record;
+}
+
+std::optional<Record> memory(const CUpti_Activity& activity) {
+  const auto& raw = reinterpret_cast<const CUpti_ActivityMemory4&>(activity);
+  if (raw.memoryKind != CUPTI_ACTIVITY_MEMORY_KIND_DEVICE) return std::nullopt;
+  const bool release = raw.memoryOperationType == CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE;
+  return Record{.kind = release ? Record::Kind::release : Record::Kind::allocation,
+                .device = raw.deviceId,
+                .bytes = raw.bytes};
+}
+
+std::optional<Record> translate(const CUpti_Activity& activity) {
+  switch (activity.kind) {
+    case kKernelKind: return kernel(activity);
+    case CUPTI_ACTIVITY_KIND_MEMCPY: return operation<CUpti_ActivityMemcpy5>(Record::Kind::copy, activity);
+    case CUPTI_ACTIVITY_KIND_MEMCPY2:
+      return operation<CUpti_ActivityMemcpyPtoP4>(Record::Kind::copy, activity);
+    case CUPTI_ACTIVITY_KIND_MEMSET: return operation<CUpti_ActivityMemset4>(Record::Kind::memset, activity);
+    case CUPTI_ACTIVITY_KIND_MEMORY2: return memory(activity);
+    default: return std::nullopt;
+  }
+}
+
+void deliver(std::uint8_t* buffer, std::size_t valid_bytes, std::size_t dropped) {
+  const std::lock_guard lock(state().delivery);
+  if (state().consumer == nullptr) return;
+  std::vector<Record> batch;
+  batch.reserve(kBatchRecords);
+  const auto next_record = api().cuptiActivityGetNextRecord.pointer();
+  CUpti_Activity* activity = nullptr;
+  while (valid_bytes > 0 && next_record(buffer, valid_bytes, &activity) == CUPTI_SUCCESS) {
+    if (const auto record = translate(*activity)) batch.push_back(*record);
+    if (batch.size() < kBatchRecords) continue;
+    state().consumer->consume(batch, 0);
+    batch.clear();
+  }
+  state().consumer->consume(batch, dropped);
+}
+
+std::size_t take_dropped_count() {
+  std::size_t dropped = 0;
+  api().cuptiActivityGetNumDroppedRecords.attempt(nullptr, 0, &dropped);
+  return dropped;
+}
+
+void CUPTIAPI lend_buffer(std::uint8_t** buffer, std::size_t* size, std::size_t* most_records) noexcept {
+  *buffer = nullptr;
+  *size = 0;
+  *most_records = 0;
+  if (state().lent >= kMostBuffers && state().may_refuse) return;
+  void* pages = nullptr;
+  for (auto& spare : state().spare) {
+    if (pages == nullptr) pages = spare.exchange(nullptr);
+  }
+  if (pages == nullptr)
+    pages = mmap(nullptr, kBufferBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (pages == MAP_FAILED) return;
+  ++state().lent;
+  *buffer = static_cast<std::uint8_t*>(pages);
+  *size = kBufferBytes;
+}
+
+void CUPTIAPI take_buffer(CUcontext, std::uint32_t, std::uint8_t* buffer, std::size_t size,
+                          std::size_t valid_bytes) noexcept {
+  log_call("callback", "buffer", static_cast<long long>(valid_bytes));
+  try {
+    deliver(buffer, valid_bytes, take_dropped_count());
+  } catch (...) {
+    // The launches stay counted, and show as untimed.
+  }
+  // A buffer of another size was lent by the tool whose callbacks ours replaced, and is not ours to free.
+  if (buffer == nullptr || size != kBufferBytes) return;
+  --state().lent;
+  void* pages = buffer;
+  for (auto& spare : state().spare) {
+    if (pages != nullptr) pages = spare.exchange(pages);
+  }
+  if (pages != nullptr) munmap(pages, kBufferBytes);
+}
+
+void switch_all(bool on) {
+  const auto& set = on ? api().cuptiActivityEnable : api().cuptiActivityDisable;
+  set.attempt(kKernelKind);
+  for (const auto kind : kMemoryKinds) set.attempt(kind);
+  for (const auto call : state().correlated_calls)
+    api().cuptiActivityEnableDriverApi.attempt(call, on ? 1 : 0);
+}
+
+}  // namespace
+
+void start(std::span<const std::uint32_t> correlated_calls) {
+  state().may_refuse = load_cupti().version >= kFirstVersionToSurviveRefusal;
+  api().cuptiActivityRegisterCallbacks(lend_buffer, take_buffer);
+  api().cuptiActivityEnable(kKernelKind);
+  state().correlated_calls.assign(correlated_calls.begin(), correlated_calls.end());
+  switch_all(true);
+}
+
+void stop() noexcept {
+  switch_all(false);
+  // Takes back the buffers that CUPTI still holds, which the next tool's callback must not be given.
+  flush(true);
+}
+
+void pause(bool paused) noexcept { switch_all(!paused); }
+
+void deliver_to(Consumer* consumer) {
+  const std::lock_guard lock(state().delivery);
+  state().consumer = consumer;
+}
+
+void flush(bool forced) noexcept {
+  api().cuptiActivityFlushAll.attempt(forced ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
+  try {
+    if (const std::size_t dropped = take_dropped_count()) deliver(nullptr, 0, dropped);
+  } catch (...) {
+    // As in take_buffer.
+  }
+}
+
+std::uint64_t now_ns() noexcept {
+  std::uint64_t now = 0;
+  return api().cuptiGetTimestamp.attempt(&now) == 0 ? now : epoch_ns();
+}
+
+}  // namespace lightgap::agent::activity
