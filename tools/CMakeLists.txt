@@ -2,3 +2,4 @@
 add_subdirectory(cli)
 add_subdirectory(simulator)
 add_subdirectory(report_library)
+add_subdirectory(benchmarks)
