@@ -1,5 +1,13 @@
 set(LIGHTGAP_LIBRARIES "" CACHE PATH "Position-independent Cap'n Proto, fmt, zstd and PCRE2; built if empty")
 if(NOT LIGHTGAP_LIBRARIES)
+  execute_process(COMMAND ${PROJECT_SOURCE_DIR}/tools/setup/unpack-packages
+    OUTPUT_VARIABLE unpacked OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  if(unpacked)
+    set(ENV{APT_CONFIG} ${unpacked}/apt.conf)
+    list(APPEND CMAKE_FIND_ROOT_PATH ${unpacked})
+    include_directories(SYSTEM ${unpacked}/usr/include ${unpacked}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE})
+    link_directories(${unpacked}/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE})
+  endif()
   execute_process(COMMAND ${PROJECT_SOURCE_DIR}/tools/setup/libraries
     OUTPUT_VARIABLE LIGHTGAP_LIBRARIES OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 endif()
