@@ -15,12 +15,6 @@
 namespace lightgap {
 namespace {
 
-struct Question {
-  std::optional<FrameSocket> connection;  // Open while the answer is awaited.
-  AgentStatus status;
-  bool hung_up = false;
-};
-
 void read_status(wire::Message::Reader message, AgentStatus& status) {
   if (!message.isReply() || !message.getReply().isStatus()) return;
   const auto in = message.getReply().getStatus();
@@ -30,29 +24,15 @@ void read_status(wire::Message::Reader message, AgentStatus& status) {
   status.state = view(in.getState());
 }
 
-void receive_answer(Question& question) {
-  bool open = false;
-  try {
-    open = question.connection->receive([&](std::string_view frame) {
-      decode_frame(frame, [&](wire::Message::Reader message) { read_status(message, question.status); });
-    });
-    question.hung_up = !open;
-  } catch (const Error&) {
-    // An answer that cannot be read leaves the agent listed as unresponsive.
-  }
-  if (!open || question.status.state != kUnresponsive) question.connection.reset();
-}
-
-void await_answers(std::vector<Question>& questions, std::chrono::milliseconds timeout) {
+void await_answers(std::vector<StatusQuery>& queries, std::chrono::milliseconds timeout) {
   const auto deadline = std::chrono::steady_clock::now() + timeout;
-  const auto is_open = [](const Question& question) { return question.connection.has_value(); };
-  while (std::any_of(questions.begin(), questions.end(), is_open) && time_until(deadline).count() > 0) {
+  const auto is_open = [](const StatusQuery& query) { return query.is_open(); };
+  while (std::any_of(queries.begin(), queries.end(), is_open) && time_until(deadline).count() > 0) {
     std::vector<int> descriptors;
-    for (const Question& question : questions)
-      descriptors.push_back(is_open(question) ? question.connection->descriptor() : -1);
+    for (const StatusQuery& query : queries) descriptors.push_back(query.descriptor());
     const std::vector<bool> readable = wait_readable(descriptors, time_until(deadline));
-    for (std::size_t index = 0; index < questions.size(); ++index) {
-      if (readable[index]) receive_answer(questions[index]);
+    for (std::size_t index = 0; index < queries.size(); ++index) {
+      if (readable[index]) queries[index].receive();
     }
   }
 }
@@ -96,21 +76,38 @@ std::optional<FrameSocket> connect_to_agent(const std::string& socket) {
   return connection;
 }
 
-std::vector<AgentStatus> ask_agents(std::span<const std::string> sockets, std::chrono::milliseconds timeout) {
+StatusQuery::StatusQuery(const std::string& socket)
+    : connection_(connect_to_agent(socket)), status_{.socket = socket, .state = std::string(kUnresponsive)} {
   const std::string request =
       encode_frame([](wire::Message::Builder message) { message.initRequest().setStatus(); });
-  std::vector<Question> questions;
-  for (const std::string& socket : sockets) {
-    std::optional<FrameSocket> connection = connect_to_agent(socket);
-    if (!connection || !connection->send(request)) continue;
-    AgentStatus status{.socket = socket, .pid = connection->peer_pid(), .state = std::string(kUnresponsive)};
-    questions.push_back({std::move(connection), std::move(status)});
+  if (connection_ && connection_->send(request)) {
+    status_.pid = connection_->peer_pid();
+  } else {
+    connection_.reset();
+    unreachable_ = true;
   }
-  await_answers(questions, timeout);
+}
+
+void StatusQuery::receive() {
+  bool open = false;
+  try {
+    open = connection_->receive([this](std::string_view frame) {
+      decode_frame(frame, [this](wire::Message::Reader message) { read_status(message, status_); });
+    });
+    unreachable_ = !open;
+  } catch (const Error&) {
+    // An answer that cannot be read leaves the agent listed as unresponsive.
+  }
+  if (!open || status_.state != kUnresponsive) connection_.reset();
+}
+
+std::vector<AgentStatus> ask_agents(std::span<const std::string> sockets, std::chrono::milliseconds timeout) {
+  std::vector<StatusQuery> queries(sockets.begin(), sockets.end());
+  await_answers(queries, timeout);
 
   std::vector<AgentStatus> agents;
-  for (Question& question : questions) {
-    if (!question.hung_up) agents.push_back(std::move(question.status));
+  for (const StatusQuery& query : queries) {
+    if (!query.unreachable()) agents.push_back(query.status());
   }
   std::sort(agents.begin(), agents.end(),
             [](const auto& left, const auto& right) { return left.pid < right.pid; });

@@ -27,6 +27,26 @@ inline constexpr std::string_view kUnresponsive = "unresponsive";
 // The control sockets in a folder, which need not exist. Throws Error if it cannot be read.
 std::vector<std::string> agent_sockets(const std::string& directory);
 
+// Asks one agent for its status. No call blocks.
+class StatusQuery {
+ public:
+  explicit StatusQuery(const std::string& socket);
+
+  // While the answer is awaited, call receive when the descriptor is readable. It is -1 afterwards.
+  bool is_open() const { return connection_.has_value(); }
+  int descriptor() const { return connection_ ? connection_->descriptor() : -1; }
+  void receive();
+
+  // No agent that this user may talk to listens there, or it hung up.
+  bool unreachable() const { return unreachable_; }
+  const AgentStatus& status() const { return status_; }
+
+ private:
+  std::optional<FrameSocket> connection_;
+  AgentStatus status_;
+  bool unreachable_ = false;
+};
+
 // Asks them all at once, and returns them by pid. Sockets that no one listens on are removed. Other
 // users' agents are left out, except for root.
 std::vector<AgentStatus> ask_agents(std::span<const std::string> sockets,
