@@ -20,10 +20,10 @@ namespace {
 
 constexpr std::size_t kBlockBytes = 1U << 20U;
 
-// Feeds one capture's bytes to a builder, keeping whatever can be read.
+// Passes on one capture's frames, keeping whatever can be read.
 class CaptureReader {
  public:
-  CaptureReader(std::string name, ProfileBuilder& builder) : name_(std::move(name)), builder_(builder) {}
+  CaptureReader(std::string name, const FrameSink& sink) : name_(std::move(name)), sink_(sink) {}
 
   // `next_block` returns nothing at the end. Throws Error if not one frame can be read.
   void read(const std::function<std::string_view()>& next_block) {
@@ -40,10 +40,10 @@ class CaptureReader {
                               name_, cause.empty() ? "it is empty" : cause));
     }
     if (!damage_.empty())
-      builder_.add_loss(
+      sink_.add_loss(
           {"capture-damaged", fmt::format("In {}, {}. The frames around it were read.", name_, damage_)});
     if (!problem.empty()) {
-      builder_.add_loss(
+      sink_.add_loss(
           {"capture-cut-short", fmt::format("{} was read up to byte {}: {}.", name_, bytes_, problem)});
     }
   }
@@ -54,7 +54,7 @@ class CaptureReader {
     while (const auto frame = splitter_.next()) {
       bytes_ += frame->size();
       try {
-        builder_.add_frame(*frame);
+        sink_.add_frame(*frame);
         ++frames_;
       } catch (const Error& error) {
         if (damage_.empty()) damage_ = error.what();
@@ -63,7 +63,7 @@ class CaptureReader {
   }
 
   std::string name_;
-  ProfileBuilder& builder_;
+  const FrameSink& sink_;
   FrameSplitter splitter_;
   std::uint64_t frames_ = 0;
   std::uint64_t bytes_ = 0;
@@ -84,22 +84,9 @@ std::ifstream open_input(const std::string& path) {
       lacks_extension ? fmt::format("Did you mean {}.lgap?", path) : "Check the name and its permissions."));
 }
 
-// False if the file is no capture. It is read in one go, so that a pipe will do.
-bool read_if_capture(const std::string& path, ProfileBuilder& builder) {
-  std::ifstream file = open_input(path);
-  std::string block(kBlockBytes, '\0');
-  const auto next_block = [&] {
-    file.read(block.data(), static_cast<std::streamsize>(block.size()));
-    return std::string_view(block.data(), static_cast<std::size_t>(file.gcount()));
-  };
-  std::string_view first = next_block();
-  if (!first.starts_with(kFrameMagic) && !(first.size() < kFrameMagic.size() && path.ends_with(".lgap"))) {
-    if (std::filesystem::is_regular_file(path)) return false;
-    throw Error(fmt::format(
-        "{} is not a capture, and exports are read only from files. Save it to a file first.", path));
-  }
-  CaptureReader(path, builder).read([&] { return first.empty() ? next_block() : std::exchange(first, {}); });
-  return true;
+FrameSink sink_into(ProfileBuilder& builder) {
+  return {[&builder](std::string_view frame) { builder.add_frame(frame); },
+          [&builder](const Note& loss) { builder.add_loss(loss); }};
 }
 
 Profile merge(std::vector<Profile> parts) {
@@ -116,6 +103,24 @@ Profile merge(std::vector<Profile> parts) {
 
 }  // namespace
 
+// The file is read in one go, so that a pipe will do.
+bool read_if_capture(const std::string& path, const FrameSink& sink) {
+  std::ifstream file = open_input(path);
+  std::string block(kBlockBytes, '\0');
+  const auto next_block = [&] {
+    file.read(block.data(), static_cast<std::streamsize>(block.size()));
+    return std::string_view(block.data(), static_cast<std::size_t>(file.gcount()));
+  };
+  std::string_view first = next_block();
+  if (!first.starts_with(kFrameMagic) && !(first.size() < kFrameMagic.size() && path.ends_with(".lgap"))) {
+    if (std::filesystem::is_regular_file(path)) return false;
+    throw Error(fmt::format(
+        "{} is not a capture, and exports are read only from files. Save it to a file first.", path));
+  }
+  CaptureReader(path, sink).read([&] { return first.empty() ? next_block() : std::exchange(first, {}); });
+  return true;
+}
+
 Profile load_files(std::span<const std::string> paths, const LoadOptions& options) {
   if (paths.empty()) throw Error("no file was given. Name a capture or an exported CSV file.");
   ProfileBuilder builder(options);
@@ -123,7 +128,7 @@ Profile load_files(std::span<const std::string> paths, const LoadOptions& option
   std::vector<Profile> parts;
   std::set<std::filesystem::path> imported;
   for (const std::string& path : paths) {
-    if (read_if_capture(path, builder)) {
+    if (read_if_capture(path, sink_into(builder))) {
       has_capture = true;
     } else if (imported.insert(std::filesystem::canonical(path)).second) {
       parts.push_back(import_file(path));
@@ -135,7 +140,7 @@ Profile load_files(std::span<const std::string> paths, const LoadOptions& option
 
 Profile load_capture(std::string_view bytes, const LoadOptions& options) {
   ProfileBuilder builder(options);
-  CaptureReader("the capture", builder).read([&bytes] {
+  CaptureReader("the capture", sink_into(builder)).read([&bytes] {
     const std::string_view block = bytes.substr(0, kBlockBytes);
     bytes.remove_prefix(block.size());
     return block;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -40,6 +41,15 @@ class ProfileBuilder {
   struct State;
   std::unique_ptr<State> state_;
 };
+
+// Where a capture's frames go. An Error from add_frame marks that frame as damaged.
+struct FrameSink {
+  std::function<void(std::string_view frame)> add_frame;
+  std::function<void(const Note& loss)> add_loss;
+};
+
+// False if the file is no capture. Throws Error if it cannot be opened, or not one frame can be read.
+bool read_if_capture(const std::string& path, const FrameSink& sink);
 
 // Loads captures and exports, told apart by content, and merges them. Throws Error.
 Profile load_files(std::span<const std::string> paths, const LoadOptions& options = {});
