@@ -76,7 +76,7 @@ Device device_of(const Result& result, Metrics& metrics) {
     const std::uint32_t major = *tenths / 10;
     device.attributes.emplace("compute_capability_major", major);
     device.attributes.emplace("compute_capability_minor", *tenths % 10);
-    device.name = fmt::format("GPU of compute capability {}.{}", major, *tenths % 10);
+    device.name = fmt::format("sm_{}{} (model not stated)", major, *tenths % 10);
   }
   const std::string_view column = result.fact({"device"});
   const auto ordinal = count_in(column);
@@ -208,7 +208,13 @@ class ProfileAssembler {
 
 Export results_in(const std::string& name, std::string bytes) {
   const std::string text = decoded(std::move(bytes));
-  Export found = find_results(text);
+  Export found = [&] {
+    try {
+      return find_results(text);
+    } catch (const Error& error) {
+      throw Error(fmt::format("cannot read {}: {}", name, error.what()));
+    }
+  }();
   if (found.results.empty())
     throw Error(
         fmt::format("{} holds no kernel results: {}", name, explain_no_results(text, found.has_header)));

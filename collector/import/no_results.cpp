@@ -27,6 +27,10 @@ constexpr Kind kKinds[] = {
      "Check the kernel filter and the launch counts, and profile again."},
     {"==error==", "the log of a profiling run that failed",
      "Mend the error on its ==ERROR== line, and profile again."},
+    {"metric name|metric value", "a table of metrics without a Kernel Name column", kExportAgain},
+    {"kernel name|metric name", "a table of metrics without a Metric Value column", kExportAgain},
+    {"process id|kernel name|stream",
+     "a table of launches with no column named for a metric, as gpu__time_duration.sum is", kExportAgain},
     {"kernel name|address|source", "a source page, which lists instructions", kExportAgain},
     {"kernel name|line no|source", "a source page, which lists source lines", kExportAgain},
     {"kernel name|verdict", "a report that lightgap wrote",
@@ -38,8 +42,6 @@ constexpr Kind kKinds[] = {
     {"time (%)|total time", "an Nsight Systems summary", kProfileInstead},
     {"start (ns)|corrid", "an Nsight Systems trace", kProfileInstead},
     {"nvprof", "the output of nvprof", kProfileInstead},
-    {"metric name|metric value", "a table of metrics without a Kernel Name column", kExportAgain},
-    {"kernel name|metric name", "a table of metrics without a Metric Value column", kExportAgain},
 };
 
 constexpr Kind kContainers[] = {
@@ -57,8 +59,7 @@ std::string explain_no_results(std::string_view text, bool has_header) {
   if (trimmed(text).empty()) return fmt::format("it is empty. {}", kExportAgain);
   if (has_header)
     return "it has a table's header, but no row with a kernel's name and a metric. Check that the profiled "
-           "run launched a "
-           "kernel, and export again.";
+           "run launched a kernel, and export again.";
   for (const Kind& kind : kContainers) {
     if (text.starts_with(kind.marks)) return explanation(kind);
   }

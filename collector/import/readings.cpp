@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "collector/import/labels.hpp"
 #include "schema/error.hpp"
 #include "schema/text.hpp"
 #include "schema/verdict.hpp"
@@ -31,7 +30,8 @@ ReadingParser::ReadingParser(std::string file_name, const Export& found)
   for (const Result& result : found.results) {
     for (const Reading& reading : result.readings) {
       // This one is a list, such as "0,1".
-      if (reading.label == "launch__tpc_enabled" || reading.label == "Enabled TPC IDs") continue;
+      const std::string& label = reading.quantity->label;
+      if (label == "launch__tpc_enabled" || label == "Enabled TPC IDs") continue;
       const auto numeral = Numeral::read(reading.value);
       if (numeral && numeral->proven_decimal_mark() == '.') has_decimal_points_ = true;
       if (numeral && numeral->proven_decimal_mark() == ',') has_decimal_commas_ = true;
@@ -42,23 +42,24 @@ ReadingParser::ReadingParser(std::string file_name, const Export& found)
 Metrics ReadingParser::metrics_of(const Result& result) {
   Metrics metrics;
   for (const Reading& reading : result.readings) {
-    std::string metric = metric_for(reading.label, reading.unit);
-    const Unit unit = unit_of(reading.unit);
+    const auto& [label, unit_text, metric, unit] = *reading.quantity;
     const auto numeral = Numeral::read(reading.value);
-    const auto value = numeral ? numeral->value(decimal_mark_for(*numeral, reading, unit)) : std::nullopt;
-    if (value && std::isfinite(scaled(*value, unit))) {
-      if (metric == kDuration) check_duration_unit(reading, unit);
-      metrics.emplace(std::move(metric), scaled(*value, unit));
-    } else if ((is_headline(metric) || !reading.unit.empty()) && !means_no_value(reading.value)) {
+    const auto value = numeral ? numeral->value(decimal_mark_for(*numeral, reading)) : std::nullopt;
+    const double in_base_units = value ? scaled(*value, unit) : NAN;
+    if (std::isfinite(in_base_units)) {
+      if (metric == kDuration) check_duration_unit(reading);
+      metrics.emplace(metric, in_base_units);
+    } else if ((is_headline(metric) || !unit_text.empty()) && !means_no_value(reading.value)) {
       note_once("unreadable-value", reading,
                 fmt::format("'{:.40}' is not a number, so {} is left out, as are any others like it.",
-                            reading.value, reading.label));
+                            reading.value, label));
     }
   }
   return metrics;
 }
 
-char ReadingParser::decimal_mark_for(const Numeral& numeral, const Reading& reading, const Unit& unit) {
+char ReadingParser::decimal_mark_for(const Numeral& numeral, const Reading& reading) {
+  const Unit& unit = reading.quantity->unit;
   const char mark = numeral.ambiguous_mark();
   if (mark == 0) return '.';
   const char as_thousands = mark == '.' ? ',' : '.';
@@ -66,7 +67,7 @@ char ReadingParser::decimal_mark_for(const Numeral& numeral, const Reading& read
   if (has_decimal_points_ != has_decimal_commas_) return has_decimal_points_ ? '.' : ',';
   if (!has_decimal_points_ && !uses_semicolons_) return '.';
   // A percentage stays under a thousand, and so does a figure whose unit was scaled to suit it.
-  if (reading.unit == "%") return mark;
+  if (reading.quantity->unit_text == "%") return mark;
   if (has_decimal_points_) {
     note_once("mixed-number-formats", reading,
               fmt::format("the file has both decimal points and decimal commas, so figures like '{}' are "
@@ -81,15 +82,15 @@ char ReadingParser::decimal_mark_for(const Numeral& numeral, const Reading& read
       file_name_, reading.line, reading.value));
 }
 
-void ReadingParser::check_duration_unit(const Reading& reading, const Unit& unit) {
-  if (reading.unit.empty()) {
+void ReadingParser::check_duration_unit(const Reading& reading) {
+  if (reading.quantity->unit_text.empty()) {
     note_once("unit-assumed", reading,
               "the duration has no unit, and is taken to be in nanoseconds. Keep the units when you edit an "
               "export.");
-  } else if (!unit.is_time) {
+  } else if (!reading.quantity->unit.is_time) {
     throw Error(
         fmt::format("{}, line {}: '{:.40}' is not a unit of time. Give the duration in ns, us, ms or s.",
-                    file_name_, reading.line, reading.unit));
+                    file_name_, reading.line, reading.quantity->unit_text));
   }
 }
 

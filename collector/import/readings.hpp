@@ -24,8 +24,8 @@ class ReadingParser {
   const std::vector<Note>& notes() const { return notes_; }
 
  private:
-  char decimal_mark_for(const Numeral& numeral, const Reading& reading, const Unit& unit);
-  void check_duration_unit(const Reading& reading, const Unit& unit);
+  char decimal_mark_for(const Numeral& numeral, const Reading& reading);
+  void check_duration_unit(const Reading& reading);
   void note_once(const char* id, const Reading& reading, const std::string& text);
 
   std::string file_name_;

@@ -1,11 +1,15 @@
 #include "collector/import/results.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <optional>
 #include <unordered_map>
 
 #include "collector/import/labels.hpp"
+#include "collector/import/limits.hpp"
 #include "collector/import/rows.hpp"
+#include "schema/error.hpp"
 #include "schema/text.hpp"
 
 namespace lightgap::importing {
@@ -17,6 +21,33 @@ constexpr std::string_view kFacts[] = {
     "grid size",   "block size",    "device",       "device name",    "cc",
     "invocations", kNvtxHeading,
 };
+
+void check_limit(std::size_t count, std::size_t limit, std::string_view what) {
+  if (count <= limit) return;
+  throw Error(fmt::format(
+      "it has more than {} {}, the limit for an export. Export fewer launches or sections.", limit, what));
+}
+
+Result& add_result(Export& found, Result result) {
+  check_limit(found.results.size() + 1, kMostResults, "results");
+  return found.results.emplace_back(std::move(result));
+}
+
+// Null for text that is too long to name a metric.
+const Quantity* quantity_of(Export& found, const std::string& label, const std::string& unit) {
+  if (label.size() + unit.size() > kLongestLabelBytes) return nullptr;
+  const auto [entry, is_new] = found.quantities.try_emplace({label, unit});
+  check_limit(found.quantities.size(), kMostColumns, "different metrics");
+  if (is_new) entry->second = {label, unit, metric_for(label, unit), unit_of(unit)};
+  return &entry->second;
+}
+
+void add_reading(Export& found, Result& result, const Quantity* quantity, std::string_view value,
+                 std::size_t line) {
+  if (quantity == nullptr) return;
+  check_limit(++found.values, kMostValues, "values");
+  result.readings.push_back({quantity, std::string(value), line});
+}
 
 // A column's or a row's title: "gpu__time_duration.sum [us]".
 struct Heading {
@@ -38,6 +69,12 @@ struct Heading {
     return !is_fact() && !is_metric_name(key) && metric_for(label, unit) != label;
   }
   bool is_fact() const { return std::find(std::begin(kFacts), std::end(kFacts), key) != std::end(kFacts); }
+
+  // Null unless it stands over a metric.
+  const Quantity* quantity_in(Export& found) const {
+    return !is_fact() && (is_metric_name(key) || is_known_label()) ? quantity_of(found, label, unit)
+                                                                   : nullptr;
+  }
 };
 
 bool starts_with_digit(std::string_view text) {
@@ -70,6 +107,7 @@ class Table {
     } else {
       return std::nullopt;
     }
+    check_limit(table.headings_.size(), kMostColumns, "columns");
     return table;
   }
 
@@ -77,11 +115,11 @@ class Table {
   Layout layout() const { return layout_; }
 
   // Text that is no row of this table is passed over.
-  void add(const Cells& cells, std::size_t line, std::vector<Result>& results) {
+  void add(const Cells& cells, std::size_t line, Export& found) {
     switch (layout_) {
-      case Layout::details: return add_details_row(cells, line, results);
-      case Layout::raw: return add_raw_row(cells, line, results);
-      case Layout::gui: return add_gui_row(cells, line, results);
+      case Layout::details: return add_details_row(cells, line, found);
+      case Layout::raw: return add_raw_row(cells, line, found);
+      case Layout::gui: return add_gui_row(cells, line, found);
     }
   }
 
@@ -103,7 +141,7 @@ class Table {
     unit_ = column("metric unit");
     value_ = column("metric value") ? column("metric value") : column("average");
     for (std::size_t at = 0; at < headings_.size(); ++at) {
-      if (headings_[at].is_fact()) facts_.push_back(at);
+      if (headings_[at].is_fact() && column(headings_[at].key) == at) facts_.push_back(at);
     }
   }
 
@@ -133,11 +171,13 @@ class Table {
     return identity;
   }
 
-  void add_details_row(const Cells& cells, std::size_t line, std::vector<Result>& results) {
+  void add_details_row(const Cells& cells, std::size_t line, Export& found) {
     // The rows of advice have no metric.
     if (!claims(cells) || cell(cells, label_).empty()) return;
     const Heading heading(cell(cells, label_));
-    const std::string_view unit = cell(cells, unit_);
+    const std::string unit(cell(cells, unit_));
+    const Quantity* quantity = quantity_of(found, heading.label, unit.empty() ? heading.unit : unit);
+    if (quantity == nullptr) return;
     // Launches without IDs, and runs that were joined, repeat an identity; each then starts with the same
     // metric. One result may also show a metric twice, but with the same value.
     std::string place = heading.label;
@@ -145,26 +185,26 @@ class Table {
     auto [entry, is_new] = open_results_.try_emplace(identity_of(cells));
     OpenResult& open = entry->second;
     const auto starts_again = [&](const Reading& first) {
-      return metric_for(first.label, first.unit) == metric_for(heading.label, unit) &&
-             (!id_ || first.value != cell(cells, value_));
+      return first.quantity->metric == quantity->metric && (!id_ || first.value != cell(cells, value_));
     };
-    if (is_new || (open.first_place == place && starts_again(results[open.index].readings.front()))) {
-      open = {results.size(), std::move(place)};
-      results.push_back(result_of(cells));
+    if (is_new || (open.first_place == place && starts_again(found.results[open.index].readings.front()))) {
+      open = {found.results.size(), std::move(place)};
+      add_result(found, result_of(cells));
     }
-    results[open.index].readings.push_back({heading.label, unit.empty() ? heading.unit : std::string(unit),
-                                            std::string(cell(cells, value_)), line});
+    add_reading(found, found.results[open.index], quantity, cell(cells, value_), line);
   }
 
-  void add_raw_row(const Cells& cells, std::size_t line, std::vector<Result>& results) {
+  void add_raw_row(const Cells& cells, std::size_t line, Export& found) {
     if (!claims(cells)) {
-      if (!has_results_ && cells.size() > *name_ && cell(cells, name_).empty()) take_units(cells);
+      if (quantities_.empty() && cells.size() > *name_ && cell(cells, name_).empty()) take_units(cells);
       return;
     }
-    has_results_ = true;
-    Result& result = results.emplace_back(result_of(cells));
-    for (std::size_t at = 0; at < std::min(cells.size(), headings_.size()); ++at)
-      add_reading(result, headings_[at], cells[at], line);
+    while (quantities_.size() < headings_.size())
+      quantities_.push_back(headings_[quantities_.size()].quantity_in(found));
+    Result& result = add_result(found, result_of(cells));
+    for (std::size_t at = 0; at < std::min(cells.size(), headings_.size()); ++at) {
+      if (!cells[at].empty()) add_reading(found, result, quantities_[at], cells[at], line);
+    }
   }
 
   void take_units(const Cells& cells) {
@@ -173,26 +213,19 @@ class Table {
     }
   }
 
-  void add_gui_row(const Cells& cells, std::size_t line, std::vector<Result>& results) {
+  void add_gui_row(const Cells& cells, std::size_t line, Export& found) {
     if (!first_result_) {
-      first_result_ = results.size();
+      first_result_ = found.results.size();
       for (std::size_t at = 1; at < headings_.size(); ++at)
-        results.emplace_back().facts.emplace("id", headings_[at].label);
+        add_result(found, {}).facts.emplace("id", headings_[at].label);
     }
     if (cells.empty()) return;
     const Heading heading(cells[0]);
+    const Quantity* quantity = heading.quantity_in(found);
     for (std::size_t at = 1; at < std::min(cells.size(), headings_.size()); ++at) {
-      Result& result = results[*first_result_ + at - 1];
+      Result& result = found.results[*first_result_ + at - 1];
       if (heading.is_fact()) result.facts.emplace(heading.key, cells[at]);
-      add_reading(result, heading, cells[at], line);
-    }
-  }
-
-  static void add_reading(Result& result, const Heading& heading, const std::string& value,
-                          std::size_t line) {
-    if (value.empty() || heading.is_fact()) return;
-    if (is_metric_name(heading.key) || heading.is_known_label()) {
-      result.readings.push_back({heading.label, heading.unit, value, line});
+      if (!cells[at].empty()) add_reading(found, result, quantity, cells[at], line);
     }
   }
 
@@ -214,7 +247,7 @@ class Table {
   };
 
   std::unordered_map<std::string, OpenResult> open_results_;
-  bool has_results_ = false;
+  std::vector<const Quantity*> quantities_;  // Of a raw page's columns, from its first result on.
   std::optional<std::size_t> first_result_;
 };
 
@@ -262,7 +295,7 @@ Export find_results(std::string_view text) {
       if (!is_whole && table->claims(cells)) found.damaged_lines.push_back(line);
       // A cell that was cut short would read as another number.
       if (!is_whole && !cells.empty()) cells.pop_back();
-      table->add(cells, line, found.results);
+      table->add(cells, line, found);
     }
   }
   std::erase_if(found.results,

@@ -11,11 +11,20 @@
 #include <string_view>
 #include <vector>
 
+#include "collector/import/numbers.hpp"
+
 namespace lightgap::importing {
 
-struct Reading {
+// What a row or column holds, worked out once for all its values.
+struct Quantity {
   std::string label;
-  std::string unit;
+  std::string unit_text;
+  std::string metric;
+  Unit unit;
+};
+
+struct Reading {
+  const Quantity* quantity = nullptr;  // Owned by the Export.
   std::string value;
   std::size_t line = 0;
 };
@@ -34,12 +43,18 @@ struct Result {
 inline constexpr std::string_view kNvtxHeading = "nvtx";
 
 struct Export {
+  Export() = default;
+  Export(Export&&) = default;
+
+  std::map<std::pair<std::string, std::string>, Quantity> quantities;  // By label and unit.
+  std::size_t values = 0;
   std::vector<Result> results;  // Each has a kernel name and a reading.
   bool has_header = false;
   bool uses_semicolons = false;
   std::vector<std::size_t> damaged_lines;
 };
 
+// Throws Error past a limit.
 Export find_results(std::string_view text);
 
 }  // namespace lightgap::importing

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <new>
 
+#include "collector/import/limits.hpp"
 #include "schema/text.hpp"
 
 namespace lightgap::importing {
@@ -31,6 +32,7 @@ std::string with_plain_spaces(std::string_view text) {
 
 void add_cell(void* text, std::size_t size, void* destination) noexcept {
   Row& row = *static_cast<Row*>(destination);
+  if (row.cells.size() > kMostColumns) return;
   try {
     row.cells.emplace_back(trimmed(with_plain_spaces({static_cast<const char*>(text), size})));
   } catch (const std::bad_alloc&) {

@@ -12,6 +12,7 @@ namespace lightgap::importing {
 // Trimmed.
 using Cells = std::vector<std::string>;
 
+// Stops one cell past kMostColumns.
 Cells cells_of(std::string_view row, char separator);
 
 class Lines {

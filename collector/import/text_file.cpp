@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "collector/import/limits.hpp"
 #include "schema/error.hpp"
 
 namespace lightgap::importing {

@@ -1,11 +1,8 @@
 #pragma once
 
-#include <cstddef>
 #include <string>
 
 namespace lightgap::importing {
-
-inline constexpr std::size_t kLargestExportBytes = 2U << 30U;
 
 // Throws Error.
 std::string read_bytes(const std::string& path);

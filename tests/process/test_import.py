@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import resource
 from pathlib import Path
 
 import pytest
@@ -105,7 +106,7 @@ def test_a_softmax_near_the_dram_roof_is_only_told_to_move_fewer_bytes():
 @needs_exports
 @pytest.mark.parametrize(
     ("name", "waves"),
-    # The first kernel runs in clusters of two blocks, and its export gives half of blocks / (SMs x blocks on each).
+    # The first kernel runs in clusters of two blocks, and its export gives half the waves of our formula.
     [("h800-cute-softmax.csv", 2 * 62.06), ("rtx4050-matmul-1.csv", 34.13)],
 )
 def test_computed_occupancy_agrees_with_the_published_one(name, waves):
@@ -173,3 +174,44 @@ def test_without_a_working_ncu_the_message_says_how_to_export():
 
     assert "--csv --page raw" in absent
     assert "report is too new" in failed
+
+
+def under_memory_cap(megabytes, content):
+    Path("a.csv").write_text(content)
+    limit = megabytes << 20
+    return lightgap(
+        "report",
+        "a.csv",
+        status=None,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (limit, limit)),
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (lambda: "ID,Kernel Name,a__b" + "," * 5_000_000, "more than 100000 columns"),
+        (lambda: ("ID" + ",0" * 90_000 + "\nx\n") * 60, "more than 500000 results"),
+        (lambda: f"ID,Kernel Name,a__{'b' * 100_000}\n" + "0,k,1\n" * 20_000, "no row with"),
+    ],
+    ids=["columns", "results", "label"],
+)
+def test_a_small_file_cannot_claim_much_memory(content, cause):
+    result = under_memory_cap(400, content())
+
+    assert result.returncode == 2
+    assert cause in result.stderr
+
+
+def test_a_file_past_the_size_limit_is_refused_unread():
+    with open("a.csv", "w") as file:
+        file.truncate(3 << 30)
+
+    assert "larger than 2 GiB" in lightgap("report", "a.csv", status=2).stderr
+
+
+def test_running_out_of_memory_is_a_message():
+    result = under_memory_cap(60, "ID,Kernel Name,a__b\n" + "0,k,1\n" * 400_000)
+
+    assert (result.returncode, result.stdout) == (2, "")
+    assert "out of memory" in result.stderr
