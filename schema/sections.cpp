@@ -202,8 +202,11 @@ template <typename Table>
 [[noreturn]] void refuse(std::string_view kind, std::string_view typed, const Table& table) {
   std::vector<std::string> names;
   for (const auto& row : table) names.emplace_back(row.name);
-  throw Error(fmt::format("No {0} matches '{1}'. Did you mean {2}? The {0}s are {3}.", kind, typed,
-                          nearest_name(typed, names), fmt::join(names, ", ")));
+  const std::string hint = typed.starts_with(Pattern::kRegexPrefix)
+                               ? "An expression must cover a whole name, as regex:Speed.* does."
+                               : fmt::format("Did you mean {}?", nearest_name(typed, names));
+  throw Error(
+      fmt::format("No {0} matches '{1}'. {2} The {0}s are {3}.", kind, typed, hint, fmt::join(names, ", ")));
 }
 
 }  // namespace

@@ -18,6 +18,12 @@ std::string by_thousands(double value, std::span<const char* const> prefixes, co
 
 }  // namespace
 
+std::string count_text(std::uint64_t count) {
+  std::string digits = std::to_string(count);
+  for (std::size_t at = digits.size(); at > 3; at -= 3) digits.insert(at - 3, ",");
+  return digits;
+}
+
 std::string time_text(double nanoseconds) {
   constexpr const char* kPrefixes[] = {"n", "µ", "m", ""};
   return by_thousands(nanoseconds, kPrefixes, "s");

@@ -2,9 +2,13 @@
 
 // Figures as people read them, to three significant digits: "31.9 µs", "2.87 TB".
 
+#include <cstdint>
 #include <string>
 
 namespace lightgap {
+
+// "18,883,760"
+std::string count_text(std::uint64_t count);
 
 std::string time_text(double nanoseconds);
 

@@ -76,7 +76,7 @@ std::vector<Fact> kernel_facts(const KernelReport& row, const Profile& profile) 
       {"Verdict",
        row.verdict && row.level ? fmt::format("{}, {}", name_of(*row.verdict), name_of(*row.level)) : ""},
       {"Limiter", row.limiter.value_or("")},
-      {"Win back", row.recoverable_ns ? "up to " + time_text(row.recoverable_ns) : ""},
+      {"Win back", row.recoverable_ns > 0 ? "up to " + time_text(row.recoverable_ns) : ""},
       {"Signals", fmt::to_string(fmt::join(row.signals, ", "))},
       {"Theory", row.theory ? fmt::to_string(fmt::join(theory_phrases(*row.theory), ", ")) : ""},
       {"Method", provenance_text(row)}};

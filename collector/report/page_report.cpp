@@ -2,6 +2,7 @@
 // first, which kernels hold the time and what limits each; `attach` shows no more than that.
 
 #include <algorithm>
+#include <map>
 
 #include "collector/report/formats.hpp"
 #include "collector/report/page_sections.hpp"
@@ -12,6 +13,7 @@ namespace {
 
 constexpr std::size_t kKernelsAdvised = 5;
 constexpr std::size_t kFindingsPerKernel = 2;
+constexpr double kLeastAdvisedSharePct = 1;
 
 // The ranking's number as well, since shapes of one kernel share a name.
 std::string numbered(std::span<const std::string> names, std::size_t index) {
@@ -25,16 +27,24 @@ void write_first_step(Page& page, const FirstStep& step, const Report& report,
             step_text(step));
 }
 
+// Advice that several kernels get is spelled out once.
 void write_next_steps(Page& page, const Finding* done, const Report& report,
                       std::span<const std::string> names) {
   std::vector<Fact> steps;
   for (const Finding& finding : report.findings) {
     if (&finding != done) steps.push_back({"", finding_text(finding)});
   }
+  std::map<std::string_view, std::size_t> first_advised;
   for (std::size_t i = 0; i < std::min(names.size(), kKernelsAdvised); ++i) {
     const std::vector<Finding>& findings = report.kernels[i].findings;
+    if (i > 0 && report.kernels[i].time_share_pct.value_or(100) < kLeastAdvisedSharePct) continue;
     for (const Finding& finding : std::span(findings).first(std::min(findings.size(), kFindingsPerKernel))) {
-      if (&finding != done) steps.push_back({numbered(names, i), finding_text(finding)});
+      const auto [first, is_new] = first_advised.try_emplace(finding.advice, i);
+      if (&finding == done) continue;
+      Finding shown = finding;
+      if (!is_new && first->second != i)
+        shown.advice = "Do as for #" + std::to_string(first->second + 1) + '.';
+      steps.push_back({numbered(names, i), finding_text(shown)});
     }
   }
   if (steps.empty()) return;
@@ -52,7 +62,7 @@ void write_kernels(Page& page, const Report& report, const RenderOptions& option
   write_next_steps(page, step ? step->finding : nullptr, report,
                    options.in_full ? std::span<const std::string>() : names);
   if (!by_range) write_ranges(page, report, names);
-  if (!options.in_full) return;
+  if (!options.in_full) return write_nearest_roofs(page, report, names);
   for (std::size_t i = 0; i < report.kernels.size(); ++i) {
     write_kernel(page, report.kernels[i], numbered(names, i), *report.profile);
   }

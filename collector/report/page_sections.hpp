@@ -14,6 +14,7 @@ inline constexpr std::size_t kMostRows = 40;
 void write_ranking(Page& page, const Report& report, std::span<const std::string> names);
 void write_graphs(Page& page, const Report& report);
 void write_ranges(Page& page, const Report& report, std::span<const std::string> names);
+void write_nearest_roofs(Page& page, const Report& report, std::span<const std::string> names);
 void write_ranks(Page& page, const Report& report);
 void write_devices(Page& page, const Profile& profile);
 void write_processes(Page& page, const Profile& profile);

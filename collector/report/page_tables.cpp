@@ -161,6 +161,33 @@ void write_ranges(Page& page, const Report& report, std::span<const std::string>
   }
 }
 
+void write_nearest_roofs(Page& page, const Report& report, std::span<const std::string> names) {
+  Table table{{{"#"},
+               {"Kernel", Kind::name},
+               {"Roof", Kind::word},
+               {"Op/byte"},
+               {"Ridge"},
+               {"Side", Kind::word},
+               {"Of roof"}}};
+  for (std::size_t i = 0; i < report.kernels.size(); ++i) {
+    const std::vector<RooflinePoint>& points = report.kernels[i].roofline;
+    if (points.empty()) continue;
+    const RooflinePoint& nearest =
+        *std::max_element(points.begin(), points.end(),
+                          [](const auto& a, const auto& b) { return a.pct_of_roof < b.pct_of_roof; });
+    table.rows.push_back({{{std::to_string(i + 1), Tone::faint},
+                           {names[i], Tone::strong},
+                           {nearest.precision + ' ' + nearest.level},
+                           {number_text(nearest.intensity)},
+                           {number_text(nearest.ridge)},
+                           {nearest.memory_side ? "memory" : "compute"},
+                           {percent_text(nearest.pct_of_roof), Tone::balanced, nearest.pct_of_roof}}});
+  }
+  if (table.rows.empty()) return;
+  page.heading("Roofline: each kernel's nearest roof");
+  write_table(page, std::move(table));
+}
+
 void write_ranks(Page& page, const Report& report) {
   if (report.ranks.size() < 2) return;
   Table table{{{"Rank"}, {"Host", Kind::name}, {"Computing"}, {"Communicating"}, {"Skew"}}};

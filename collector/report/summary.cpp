@@ -61,7 +61,9 @@ std::string kernel_time_text(const Report& report) {
   }
   if (!report.total_ns) return counted(launches, "launch") + ", none timed";
   std::string text = fmt::format("{} in {}", time_text(report.total_ns), counted(launches, "launch"));
-  if (report.recoverable_ns) {
+  if (report.recoverable_ns == 0) {
+    text += "; at peak, so only doing less can win time";
+  } else if (report.recoverable_ns) {
     text += fmt::format("; up to {} ({}) recoverable", time_text(report.recoverable_ns),
                         percent_text(share_pct(*report.recoverable_ns, *report.total_ns)));
   }

@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "collector/model/quantities.hpp"
-
 namespace lightgap::reporting {
 
 std::string number_text(std::optional<double> value) {
@@ -26,12 +24,6 @@ std::string scaled_text(std::optional<double> value, const char* unit) {
 
 std::string percent_text(std::optional<double> pct) {
   return pct ? fmt::format("{:.1f}%", *pct) : std::string(kNotMeasured);
-}
-
-std::string count_text(std::uint64_t count) {
-  std::string digits = std::to_string(count);
-  for (std::size_t at = digits.size(); at > 3; at -= 3) digits.insert(at - 3, ",");
-  return digits;
 }
 
 std::string counted(std::uint64_t count, std::string_view singular) {

@@ -6,15 +6,17 @@
 #include <string>
 #include <string_view>
 
+#include "collector/model/quantities.hpp"
 #include "collector/model/report.hpp"
 
 namespace lightgap::reporting {
 
 inline constexpr std::string_view kNotMeasured = "-";
 
+using lightgap::count_text;
+
 std::string time_text(std::optional<double> nanoseconds);
 std::string percent_text(std::optional<double> pct);
-std::string count_text(std::uint64_t count);
 
 // "1 launch", "2,000 launches".
 std::string counted(std::uint64_t count, std::string_view singular);

@@ -35,6 +35,8 @@ struct Subject {
 // Above this, a unit is as busy as real kernels get, and only giving it less work helps.
 inline constexpr double kNearRoofPercent = 80;
 
+inline constexpr double kLowOccupancyPercent = 50;
+
 // False for a change that is known to save too little of the kernel's time to mention.
 bool is_worthwhile(std::optional<double> share);
 

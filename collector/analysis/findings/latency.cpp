@@ -30,10 +30,10 @@ std::optional<Finding> small_grid(const Subject& subject) {
   const auto waves = subject.metric(kWaves);
   if (!subject.has_signal("small-grid") || is_bound(subject) || waves >= kNearlyFull) return std::nullopt;
   const std::string summary =
-      blocks && blocks < sms
-          ? fmt::format("The grid is too small: {:.0f} block{} for {:.0f} SMs.", *blocks,
-                        *blocks == 1 ? "" : "s", *sms)
-          : fmt::format("The grid is too small: it fills {:.0f}% of one wave of blocks.", 100 * *waves);
+      blocks && blocks < sms ? fmt::format("The grid is too small: {:.0f} block{} for {:.0f} SMs.", *blocks,
+                                           *blocks == 1 ? "" : "s", *sms)
+                             : fmt::format("The grid is too small: it fills {} of one wave of blocks.",
+                                           *waves < 0.01 ? "under 1%" : fmt::format("{:.0f}%", 100 * *waves));
   return Finding{"small-grid", summary,
                  "Launch more blocks: use smaller tiles, split the reduction dimension, batch more work into "
                  "the launch, or run other "
@@ -88,9 +88,8 @@ bool is_spilling(const Subject& subject) {
 }
 
 std::optional<Finding> low_occupancy(const Subject& subject) {
-  constexpr double kLowPercent = 50;
   const std::optional<Occupancy>& occupancy = subject.row.occupancy;
-  if (!occupancy || occupancy->theoretical_pct > kLowPercent || is_bound(subject) ||
+  if (!occupancy || occupancy->theoretical_pct > kLowOccupancyPercent || is_bound(subject) ||
       leaves_sms_empty(subject))
     return std::nullopt;
   Finding finding{
@@ -99,6 +98,8 @@ std::optional<Finding> low_occupancy(const Subject& subject) {
       "Use less of the limiting resource, so that another block fits on each SM.",
       subject.cite({kTheoreticalOccupancy, kAchievedOccupancy, kRegisters, kStaticShared, kDynamicShared,
                     kBlockSize})};
+  if (!subject.kernel.registers_per_thread)
+    finding.advice += " Collect --section LaunchStats for the value that would do it.";
   if (const auto lift = lift_of(subject.kernel, subject.device);
       lift && lift->occupancy_pct > occupancy->theoretical_pct) {
     finding.advice = lift_advice(*lift);

@@ -18,12 +18,13 @@ std::optional<Finding> launch_overhead(const Subject& subject) {
   if (!subject.has_signal("launch-overhead")) return std::nullopt;
   const KernelReport& row = subject.row;
   const bool in_graphs = 2 * subject.kernel.graph_launches > row.launches;
-  Finding finding{"launch-overhead",
-                  fmt::format("{} launches take {} each", row.launches, time_text(*row.duration_ns)),
-                  in_graphs ? "These launches are already in a CUDA graph. Fuse the kernel with its "
-                              "neighbours, or batch its work."
-                            : kFewerLaunches,
-                  {{"launches", static_cast<double>(row.launches)}, {"duration_ns", *row.duration_ns}}};
+  Finding finding{
+      "launch-overhead",
+      fmt::format("{} launches take {} each", count_text(row.launches), time_text(*row.duration_ns)),
+      in_graphs ? "These launches are already in a CUDA graph. Fuse the kernel with its "
+                  "neighbours, or batch its work."
+                : kFewerLaunches,
+      {{"launches", static_cast<double>(row.launches)}, {"duration_ns", *row.duration_ns}}};
   if (subject.kernel.durations.count() > 0) {
     finding.gain_ns = static_cast<double>(subject.kernel.idle_before_ns);
     finding.evidence.emplace("idle_before_ns", *finding.gain_ns);
@@ -84,7 +85,7 @@ std::optional<Finding> gpu_idle(const Activity& activity) {
 }
 
 std::optional<Finding> many_short_kernels(const Profile& profile, std::span<const KernelReport> rows) {
-  double launches = 0;
+  std::uint64_t launches = 0;
   double run_ns = 0;
   double idle_ns = 0;
   for (const KernelReport& row : rows) {
@@ -92,18 +93,17 @@ std::optional<Finding> many_short_kernels(const Profile& profile, std::span<cons
     if (kernel.durations.count() == 0 ||
         std::count(row.signals.begin(), row.signals.end(), "launch-overhead") == 0)
       continue;
-    launches += static_cast<double>(row.launches);
+    launches += row.launches;
     run_ns += *row.total_ns;
     idle_ns += static_cast<double>(kernel.idle_before_ns);
   }
   if (!(quotient(idle_ns, run_ns) >= kNotableShare)) return std::nullopt;
   return Finding{
       "many-short-kernels",
-      fmt::format(
-          "{:.0f} launches of kernels under 10 µs ran for {}, and the GPU sat idle for {} before them.",
-          launches, time_text(run_ns), time_text(idle_ns)),
+      fmt::format("{} launches of kernels under 10 µs ran for {}, and the GPU sat idle for {} before them.",
+                  count_text(launches), time_text(run_ns), time_text(idle_ns)),
       kFewerLaunches,
-      {{"launches", launches}, {"total_ns", run_ns}, {"idle_before_ns", idle_ns}},
+      {{"launches", static_cast<double>(launches)}, {"total_ns", run_ns}, {"idle_before_ns", idle_ns}},
       idle_ns};
 }
 

@@ -203,10 +203,13 @@ std::optional<Finding> register_spills(const Subject& subject) {
   constexpr std::string_view kStores = "l1tex__t_sectors_pipe_lsu_mem_local_op_st.sum";
   constexpr std::string_view kSpills = "derived__local_spilling_requests";
   constexpr double kLeastLocalShare = 0.05;
+  // More registers would undo what low-occupancy asks for.
+  const bool may_take_more =
+      !(subject.row.occupancy && subject.row.occupancy->theoretical_pct <= kLowOccupancyPercent);
   Finding finding{"register-spills", "",
-                  "Keep fewer values alive (smaller tiles, less unrolling), allow more registers in "
-                  "__launch_bounds__, and index "
-                  "per-thread arrays only by constants.",
+                  fmt::format("Keep fewer values alive (smaller tiles, less unrolling){} and index "
+                              "per-thread arrays only by constants.",
+                              may_take_more ? ", allow more registers in __launch_bounds__," : ""),
                   subject.cite({kLoads, kStores, kSpills, "launch__registers_per_thread"})};
   if (const auto sectors = sum_of(subject.row.metrics, {kLoads, kStores})) {
     const double local = quotient(*sectors * kSectorBytes, l1_traffic(subject.row.metrics).bytes).value_or(0);
@@ -216,8 +219,9 @@ std::optional<Finding> register_spills(const Subject& subject) {
         "Register spills or per-thread arrays in local memory make {:.0f}% of L1 traffic.", 100 * local);
     finding.gain_ns = subject.gain(share);
   } else if (subject.metric(kSpills) > 0) {
-    finding.summary = fmt::format("Register spills make {:.0f} requests to local memory in each launch.",
-                                  *subject.metric(kSpills));
+    finding.summary =
+        fmt::format("Register spills make {} requests to local memory in each launch.",
+                    count_text(static_cast<std::uint64_t>(std::min(*subject.metric(kSpills), 1e18))));
   } else if (subject.kernel.local_bytes_per_thread > 0U && subject.dram_pct() <= kNearRoofPercent) {
     finding.summary =
         fmt::format("Each thread has {} bytes of local memory, for register spills, arrays or a stack.",
