@@ -56,6 +56,8 @@ std::optional<Note> rival_injection() {
           library)};
 }
 
+}  // namespace
+
 Outcome run_without_agent(const Launch& launch) {
   const Environment environment = plain_environment(launch);
   const auto start = Clock::now();
@@ -66,8 +68,6 @@ Outcome run_without_agent(const Launch& launch) {
   }
   return {*child.status(), Clock::now() - start, child.interruptions() > 0};
 }
-
-}  // namespace
 
 Outcome profile_program(const Launch& launch) {
   Recording recording(launch.capture, launch.overwrite, launch.load);

@@ -31,6 +31,7 @@ struct Outcome {
 
 // The program keeps lightgap's streams and gets its signals. Throws Error if it cannot start.
 Outcome profile_program(const Launch& launch);
+Outcome run_without_agent(const Launch& launch);
 
 // Replaces this process with the program, its agent loaded and no collector named.
 [[noreturn]] void become_program(const Launch& launch);
