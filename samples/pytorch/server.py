@@ -62,8 +62,10 @@ def main() -> None:
 
     signal.signal(signal.SIGINT, stop)
     signal.signal(signal.SIGTERM, stop)
-    for worker in workers:
-        worker.join()
+    while any(worker.is_alive() for worker in workers):
+        if any(worker.exitcode for worker in workers):
+            stop()
+        time.sleep(0.1)
     sys.exit(1 if any(worker.exitcode for worker in workers) else 0)
 
 

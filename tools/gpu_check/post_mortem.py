@@ -34,12 +34,17 @@ def last_calls(log: Path) -> list[str]:
     return evidence + [f"{log.name} ends with: {', '.join(name for _, name, _ in calls[-3:])}"] * bool(calls)
 
 
+def is_alive(pid: int) -> bool:
+    status = _read(Path("/proc", str(pid), "status"))
+    return bool(status) and "\tZ (" not in status
+
+
 def members_of(session: int) -> list[int]:
     """The living processes of a session. It holds even those that lead groups of their own."""
     members = []
     for folder in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
-            if os.getsid(int(folder.name)) == session and "\tZ (" not in (folder / "status").read_text():
+            if os.getsid(int(folder.name)) == session and is_alive(int(folder.name)):
                 members.append(int(folder.name))
     return members
 

@@ -65,10 +65,6 @@ class Program:
         return Path(f"{self.label}.out").read_text(encoding="utf-8", errors="replace")
 
     @property
-    def errors(self) -> str:
-        return Path(f"{self.label}.err").read_text(encoding="utf-8", errors="replace")
-
-    @property
     def stated(self) -> dict[str, str]:
         """Its lines of the form "name value"."""
         return {name: value for name, _, value in (line.partition(" ") for line in self.output.splitlines())}

@@ -11,11 +11,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..findings import SKIPPED
+from ..post_mortem import is_alive
 from ..trial import Json, Program, Stop, Trial
 from .reports import expect_of, expect_ranges
 
 WORKERS = 2
 POLL_S = 0.1
+READY = re.compile(r"ready, pid (\d+)\n")
 PERIOD = re.compile(r"^worker (\d+): (\d+) tokens/s, p99 step ([\d.]+) ms$", re.MULTILINE)
 
 
@@ -36,7 +38,8 @@ class Server:
 
     def wait_until(self, condition: Callable[[], bool]) -> None:
         while not condition():
-            if self.program.process.poll() is not None or "Fatal Python error" in self.program.errors:
+            workers = {int(pid) for pid in READY.findall(self.program.output)}
+            if self.program.process.poll() is not None or not all(map(is_alive, workers)):
                 raise self.program.failure("stopped serving")
             time.sleep(POLL_S)
 
