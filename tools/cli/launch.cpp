@@ -83,6 +83,7 @@ Outcome profile_program(const Launch& launch) {
   const auto start = Clock::now();
   Child child(launch.command, environment);
   recording.begin();
+  for (const Note& note : launch.notes) recording.add_note(note);
   if (const auto note = rival_injection()) recording.add_note(*note);
   for (ProgressLine progress; !child.status(); child.attend()) {
     server.serve(kTick, child.descriptor());

@@ -13,9 +13,10 @@ namespace lightgap::cli {
 
 struct Launch {
   std::vector<std::string> command;
-  OptionList options;      // For the agent. The output options among them are the caller's to honour.
-  std::string simulation;  // The simulator's file. Empty for the real driver.
-  std::string capture;     // The file that keeps the capture. Empty for none.
+  OptionList options;       // For the agent. The output options among them are the caller's to honour.
+  std::string simulation;   // The simulator's file. Empty for the real driver.
+  std::string capture;      // The file that keeps the capture. Empty for none.
+  std::vector<Note> notes;  // For the capture, ahead of the agent's own.
   LoadOptions load;
   bool overwrite = true;
   bool baseline = false;  // First run the command without the agent, and note the slowdown.

@@ -65,9 +65,8 @@ class DemoVerb : public Verb {
                      obstacle));
     launch_.simulation = installed_path("lib/lightgap/demo.json");
     launch_.options.emplace_back("metrics", kPublishedMetrics);
-    Profile profile = profile_of("published-demo");
-    profile.notes.insert(profile.notes.begin(), {"demo", kCredit});
-    return profile;
+    launch_.notes.push_back({"demo", kCredit});
+    return profile_of("published-demo");
   }
 
   Launch launch_;
