@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string_view>
+
+#include "tools/cli/flags.hpp"
+#include "tools/fleet/clickhouse.hpp"
+
+namespace lightgap::cli {
+
+// The flags that `collect` and `export` share.
+void declare_clickhouse_flags(Flags& flags, fleet::ClickHouseOptions& target);
+
+// As tell, for a line that may hold names and messages from other processes.
+void tell_printable(std::string_view line);
+
+}  // namespace lightgap::cli
