@@ -1,0 +1,82 @@
+#include "agent/graphs/node_labels.hpp"
+
+namespace lightgap::agent {
+namespace {
+
+constexpr std::size_t kMostVersions = 16;
+
+std::uint64_t hash_of_label(const std::shared_ptr<const Label>& label) { return label ? label->hash : 0; }
+
+// Correlation ids wrap around.
+bool is_before(std::uint32_t left, std::uint32_t right) { return static_cast<std::int32_t>(left - right) < 0; }
+
+}  // namespace
+
+std::shared_ptr<const Label> NodeLabels::latest(std::uint64_t node) const {
+  const auto found = labels_.find(node);
+  return found == labels_.end() ? nullptr : found->second.back().label;
+}
+
+void NodeLabels::assign(std::uint64_t node, std::shared_ptr<const Label> label) {
+  if (labels_.size() >= kMostNodes) labels_.erase(labels_.begin());
+  labels_[node] = {{std::move(label)}};
+}
+
+void NodeLabels::created(std::uint64_t node, Label label) {
+  if (label.ranges.empty()) return;
+  const std::lock_guard lock(mutex_);
+  if (hash_of_label(last_created_) != label.hash) last_created_ = std::make_shared<const Label>(std::move(label));
+  assign(node, last_created_);
+}
+
+void NodeLabels::cloned(std::uint64_t original, std::uint64_t copy) {
+  const std::lock_guard lock(mutex_);
+  if (auto label = latest(original)) {
+    assign(copy, std::move(label));
+  } else {
+    labels_.erase(copy);  // It may have been reported as created, under the ranges of the cloning call.
+  }
+}
+
+void NodeLabels::instantiated(const void* executable, std::vector<std::uint64_t> nodes) {
+  const std::lock_guard lock(mutex_);
+  executables_[executable] = std::move(nodes);
+}
+
+void NodeLabels::destroyed(const void* executable) {
+  const std::lock_guard lock(mutex_);
+  executables_.erase(executable);
+}
+
+void NodeLabels::updated(const void* executable, std::span<const std::uint64_t> nodes, std::uint32_t correlation) {
+  const std::lock_guard lock(mutex_);
+  const auto found = executables_.find(executable);
+  if (found == executables_.end()) return;
+  const std::vector<std::uint64_t>& own = found->second;
+  for (std::size_t at = 0; at < own.size(); ++at) {
+    // Child graphs make the counts differ. No label is then better than a stale one.
+    auto label = own.size() == nodes.size() ? latest(nodes[at]) : nullptr;
+    if (hash_of_label(label) == hash_of_label(latest(own[at]))) continue;
+    if (!labels_.contains(own[at])) assign(own[at], nullptr);
+    auto& versions = labels_[own[at]];
+    if (versions.size() == kMostVersions) versions.erase(versions.begin());
+    versions.push_back({std::move(label), correlation});
+  }
+}
+
+std::shared_ptr<const Label> NodeLabels::find(std::uint64_t node, std::uint32_t correlation) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = labels_.find(node);
+  if (found == labels_.end()) return nullptr;
+  auto version = found->second.end() - 1;
+  while (version != found->second.begin() && is_before(correlation, version->since)) --version;
+  return version->label;
+}
+
+void NodeLabels::clear() {
+  const std::lock_guard lock(mutex_);
+  labels_.clear();
+  executables_.clear();
+}
+
+}  // namespace lightgap::agent

@@ -1,0 +1,52 @@
+#pragma once
+
+// Every kernel that runs while the counters do is counted into the measurement, and a replay restores
+// memory over whatever else wrote to it. So a measuring thread closes a fence, and the host's other
+// threads wait at their next launch, copy or capture.
+//
+// A launching thread publishes ThreadState::session and then reads `attention`. A measuring thread sets
+// kClosed and then reads every ThreadState::session. One of the two always sees the other.
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+
+#include "agent/hooks/thread_state.hpp"
+
+namespace lightgap::agent {
+
+// Reasons for a launch to leave its lock-free path.
+namespace attention {
+
+inline constexpr std::uint32_t kClosed = 1;
+inline constexpr std::uint32_t kCountersHeld = 2;
+inline constexpr std::uint32_t kCapturing = 4;
+inline constexpr std::uint32_t kSettling = 8;  // After an attach, until the host's state is known.
+
+inline std::atomic<std::uint32_t> flags = 0;
+
+inline bool any(std::uint32_t reasons) { return (flags.load() & reasons) != 0; }
+inline void set(std::uint32_t reason, bool on) { on ? flags |= reason : flags &= ~reason; }
+
+}  // namespace attention
+
+// The right to use the counters and to change what is known of measurements. One thread has it at a time.
+class Turn {
+ public:
+  explicit Turn(ThreadState& thread);
+  // Gives up after a while. For callers that must not block.
+  Turn(ThreadState& thread, std::uint64_t timeout_ns);
+  Turn(Turn&& other) noexcept = default;
+  ~Turn();
+
+  explicit operator bool() const { return lock_.owns_lock(); }
+
+  // Holds other threads back until the turn ends. False if one is still inside a call at the deadline.
+  bool close_fence(const Session& session, std::uint64_t deadline_ns);
+
+ private:
+  ThreadState* thread_;
+  std::unique_lock<std::timed_mutex> lock_;
+};
+
+}  // namespace lightgap::agent

@@ -1,0 +1,231 @@
+#include "agent/hooks/hooks.hpp"
+
+#include <cupti_driver_cbid.h>
+
+#include <optional>
+
+#include "agent/cupti/subscriber.hpp"
+#include "agent/hooks/graph_hooks.hpp"
+#include "agent/session/session.hpp"
+#include "agent/support/call_log.hpp"
+#include "agent/support/guest.hpp"
+
+namespace lightgap::agent::hooks {
+namespace {
+
+constexpr std::uint32_t kFinalizingCall = CUPTI_DRIVER_TRACE_CBID_cuCtxGetCurrent;
+
+// Plain globals, so that the launch path reads them without a guard and none is destroyed at exit.
+HookTable table;
+bool table_built = false;
+bool logs_callbacks = false;
+std::atomic<Session*> current = nullptr;
+std::atomic<bool> forked = false;
+std::atomic<bool> graph_process_scope = false;
+std::atomic<ThreadState*> finalizing_thread = nullptr;
+Subscriber* subscriber = nullptr;
+Level level = Level::none;
+void (*kill_handler)() = nullptr;
+
+// Publishes that this thread is inside a call under the current session, and returns that session.
+// Null if there is none, or if this call is one that the driver makes inside another.
+Session* join_session(ThreadState& thread, std::uint32_t correlation) {
+  Session* session = current.load(std::memory_order_acquire);
+  if (session == nullptr || thread.session.load(std::memory_order_relaxed) == session) return nullptr;
+  thread.session = session;
+  if (current != session) {
+    thread.session = nullptr;
+    return nullptr;
+  }
+  thread.correlation = correlation;
+  thread.launching = nullptr;
+  return session;
+}
+
+// The session that the matching enter callback joined.
+Session* session_of_call(const ThreadState& thread, std::uint32_t correlation) {
+  return thread.correlation == correlation ? thread.session.load(std::memory_order_relaxed) : nullptr;
+}
+
+void leave_session(ThreadState& thread) { thread.session.store(nullptr, std::memory_order_release); }
+
+template <typename Action>
+void with_session(ThreadState& thread, const Action& action) {
+  Session* session = join_session(thread, 0);
+  if (session == nullptr) return;
+  const std::unique_ptr<ThreadState, void (*)(ThreadState*)> leaves(&thread, [](ThreadState* in) { leave_session(*in); });
+  action(*session);
+}
+
+void on_work_exit(ThreadState& thread, const CUpti_CallbackData& data) {
+  Session* session = session_of_call(thread, data.correlationId);
+  if (session == nullptr) return;
+  const bool kill_is_due = session->leave(thread, succeeded(data));
+  leave_session(thread);
+  if (kill_is_due) kill_handler();
+}
+
+void on_begin_capture(ThreadState& thread, Hook hook, const CUpti_CallbackData& data) {
+  // The thread stays in the session throughout the call, so that no measurement starts meanwhile.
+  if (data.callbackSite == CUPTI_API_ENTER) {
+    if (Session* session = join_session(thread, data.correlationId)) session->before_capture(thread);
+    return;
+  }
+  if (succeeded(data)) host().capture_began(named_stream(hook, first_parameter<CUstream>(data)));
+  if (session_of_call(thread, data.correlationId) != nullptr) leave_session(thread);
+}
+
+void on_end_capture(Hook hook, const CUpti_CallbackData& data) {
+  // A capture that was invalidated ends with an error, but it ends.
+  const CUresult result = succeeded(data) ? CUDA_SUCCESS : *static_cast<const CUresult*>(data.functionReturnValue);
+  const driver::Stream stream = named_stream(hook, first_parameter<CUstream>(data));
+  if (result == CUDA_ERROR_ILLEGAL_STATE || result == CUDA_ERROR_INVALID_HANDLE) return;
+  if (result == CUDA_SUCCESS || driver::capture_status(stream) != driver::Capture::this_stream) host().capture_ended(stream);
+}
+
+[[gnu::noinline]] void on_other_call(ThreadState& thread, Hook hook, const CUpti_CallbackData& data) {
+  if (hook.call == Call::begin_capture) return on_begin_capture(thread, hook, data);
+  const InsideAgent inside(thread);
+  const bool entering = data.callbackSite == CUPTI_API_ENTER;
+  if (builds_graphs(hook.call) && hook.call != Call::end_capture) on_graph_call(host().node_labels, thread, hook.call, data);
+  if (!entering) {
+    if (hook.call == Call::end_capture) on_end_capture(hook, data);
+    if (hook.call == Call::unload || hook.call == Call::destroy_executable) ++host().handle_epoch;
+    if (hook.call == Call::share_memory && succeeded(data)) host().shares_memory = true;
+    return;
+  }
+  switch (hook.call) {
+    case Call::record_event: return thread.tuning.on_event();
+    case Call::synchronise: return thread.tuning.on_synchronise();
+    case Call::start_profiler:
+    case Call::stop_profiler:
+      return with_session(thread, [&](Session& session) { session.set_gate(hook.call == Call::start_profiler); });
+    case Call::update_graph:
+    case Call::change_graph:
+    case Call::destroy_executable:
+      return with_session(thread, [&](Session& session) {
+        session.graph_changed(first_parameter<CUgraphExec>(data), data.correlationId);
+      });
+    default: return;
+  }
+}
+
+[[gnu::noinline]] void on_resource(ThreadState& thread, std::uint32_t id, const CUpti_ResourceData& data) {
+  const InsideAgent inside(thread);
+  if (id != CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
+    return on_graph_resource(host().node_labels, thread, id, data, graph_process_scope);
+  }
+  with_session(thread, [&](Session& session) { session.context_ends(thread, data.context); });
+  host().context_destroyed(data.context);
+}
+
+[[gnu::noinline]] void log_callback(CUpti_CallbackDomain domain, std::uint32_t id, const void* data) {
+  if (domain != CUPTI_CB_DOMAIN_DRIVER_API) return log_call("callback", "resource", id);
+  const auto& call = *static_cast<const CUpti_CallbackData*>(data);
+  log_call(call.callbackSite == CUPTI_API_ENTER ? "enter" : "exit", driver_call_name(id), call.correlationId);
+}
+
+void CUPTIAPI on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* details) noexcept try {
+  ThreadState* thread = ThreadState::current();
+  if (thread == nullptr || thread->inside_agent || forked.load(std::memory_order_relaxed)) return;
+  if (logs_callbacks) log_callback(domain, id, details);
+  if (domain == CUPTI_CB_DOMAIN_RESOURCE) return on_resource(*thread, id, *static_cast<const CUpti_ResourceData*>(details));
+  if (domain != CUPTI_CB_DOMAIN_DRIVER_API || id >= table.size()) return;
+
+  const auto& data = *static_cast<const CUpti_CallbackData*>(details);
+  const Hook hook = table[id];
+  if (gives_work(hook.call)) {
+    if (data.callbackSite == CUPTI_API_EXIT) return on_work_exit(*thread, data);
+    if (Session* session = join_session(*thread, data.correlationId)) session->enter(*thread, read_launch(hook, data));
+  } else if (hook.call != Call::none) {
+    on_other_call(*thread, hook, data);
+  } else if (finalizing_thread == thread && data.callbackSite == CUPTI_API_EXIT) {
+    finalizing_thread = nullptr;
+    subscriber->finalize();
+  }
+} catch (...) {
+  // The host's call goes on as if we were not there.
+}
+
+bool is_hooked(Call call, Level at) { return at == Level::all ? call != Call::none : at == Level::graphs && builds_graphs(call); }
+
+void change_callbacks(Level from, Level to) {
+  for (std::uint32_t id = 0; id < table.size(); ++id) {
+    const bool wanted = is_hooked(table[id].call, to);
+    if (wanted == is_hooked(table[id].call, from)) continue;
+    wanted ? subscriber->enable(CUPTI_CB_DOMAIN_DRIVER_API, id) : subscriber->disable(CUPTI_CB_DOMAIN_DRIVER_API, id);
+  }
+  if (from != Level::none) return;
+  subscriber->enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
+  for (const auto id : kGraphResources) subscriber->enable(CUPTI_CB_DOMAIN_RESOURCE, id);
+}
+
+void unsubscribe() {
+  delete std::exchange(subscriber, nullptr);
+  host().forget();
+  level = Level::none;
+}
+
+}  // namespace
+
+HostState& host() {
+  static auto* state = new HostState;
+  return *state;
+}
+
+void set_level(Level wanted) {
+  if (wanted == level) return;
+  if (!std::exchange(table_built, true)) {
+    table = build_hook_table();
+    logs_callbacks = call_log_enabled();
+  }
+  if (work_call_ids().empty()) throw Error("CUPTI does not name the driver's launch calls. Run 'lightgap doctor'.");
+  if (subscriber == nullptr) subscriber = new Subscriber(on_callback);
+  try {
+    change_callbacks(level, wanted);
+  } catch (const Error&) {
+    // A launch that went unhooked would be counted into some other kernel's measurement.
+    level == Level::none ? unsubscribe() : change_callbacks(wanted, level);
+    throw;
+  }
+  level = wanted;
+  if (wanted == Level::none) unsubscribe();
+}
+
+bool route_to(Session* session, std::uint64_t deadline_ns) {
+  const Session* previous = current.exchange(session);
+  return previous == nullptr || poll_until(deadline_ns, [&] {
+           for (const ThreadState* thread = ThreadState::first(); thread != nullptr; thread = thread->next) {
+             if (thread->session == previous) return false;
+           }
+           return true;
+         });
+}
+
+void finalize(ThreadState& thread) {
+  if (subscriber == nullptr) return;
+  subscriber->enable(CUPTI_CB_DOMAIN_DRIVER_API, kFinalizingCall);
+  finalizing_thread = &thread;
+  // An idle server makes no call to finalise from, so this thread makes one.
+  const bool was_inside = std::exchange(thread.inside_agent, false);
+  driver::current_context();
+  thread.inside_agent = was_inside;
+  finalizing_thread = nullptr;
+  unsubscribe();
+}
+
+std::vector<std::uint32_t> work_call_ids() {
+  std::vector<std::uint32_t> ids;
+  for (std::uint32_t id = 0; id < table.size(); ++id) {
+    if (gives_work(table[id].call)) ids.push_back(id);
+  }
+  return ids;
+}
+
+void use_process_scope_for_graphs(bool process_scope) { graph_process_scope = process_scope; }
+
+void on_kill_due(void (*handler)()) { kill_handler = handler; }
+
+void disable_after_fork() noexcept { forked = true; }
+
+}  // namespace lightgap::agent::hooks

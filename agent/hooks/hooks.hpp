@@ -1,0 +1,47 @@
+#pragma once
+
+// The agent's CUPTI subscription, and the way from a callback to the current session. Apart from the
+// callbacks themselves, one thread at a time uses this.
+
+#include <cstdint>
+#include <vector>
+
+#include "agent/hooks/host_state.hpp"
+
+namespace lightgap::agent {
+
+class Session;
+
+namespace hooks {
+
+enum class Level {
+  none,    // Unsubscribed, so the slot is free for another tool.
+  graphs,  // Only what --remember-graphs needs. No launch is hooked.
+  all,
+};
+
+// Throws Error, and then leaves the level as it was.
+void set_level(Level level);
+
+// Makes `session` the one that launches go to; null for none. Returns false if, at the deadline, some
+// thread is still inside a call under the previous one, which must then never be destroyed.
+bool route_to(Session* session, std::uint64_t deadline_ns);
+
+// Shuts CUPTI down, from a callback on this thread as CUPTI asks, and leaves the level at none.
+void finalize(ThreadState& thread);
+
+// The ids of the calls that give the GPU work.
+std::vector<std::uint32_t> work_call_ids();
+
+HostState& host();
+
+void use_process_scope_for_graphs(bool process_scope);
+
+// Called on a launching thread, outside any session, when --kill is due.
+void on_kill_due(void (*handler)());
+
+// In a forked child, where CUPTI does not work and our threads are gone.
+void disable_after_fork() noexcept;
+
+}  // namespace hooks
+}  // namespace lightgap::agent

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <vector>
+
+#include "agent/nvtx/range_stack.hpp"
+#include "agent/select/tuning_detector.hpp"
+
+namespace lightgap::agent {
+
+class Session;
+
+// What the agent keeps for each of the host's threads. States are never freed: a new thread takes over
+// that of one which has ended, so other threads can walk the list without a lock.
+struct ThreadState {
+  // Set from a driver call's enter callback to its exit callback. A session is not destroyed, and
+  // nothing is measured, while another thread is inside a call under it.
+  std::atomic<Session*> session = nullptr;
+  // Inside such a call, but waiting for its Turn, so it has given the GPU nothing yet.
+  std::atomic<bool> parked = false;
+  // The agent's own driver calls may trigger callbacks too.
+  bool inside_agent = false;
+
+  // The call in progress.
+  bool measuring = false;
+  std::uint32_t correlation = 0;
+  Site* launching = nullptr;
+  // While a graph is instantiated: the id of each original node, with that of its copy.
+  std::optional<std::vector<std::pair<std::uint64_t, std::uint64_t>>> instantiating;
+
+  std::uint64_t session_serial = 0;  // Of the session whose sites `tuning` points to.
+  TuningDetector tuning;
+  RangeStack ranges;
+
+  std::atomic<bool> in_use = true;
+  ThreadState* next = nullptr;
+
+  // Null if memory has run out.
+  static ThreadState* current() noexcept { return mine != nullptr ? mine : adopt(); }
+  static ThreadState* first() noexcept { return all.load(std::memory_order_acquire); }
+
+  // Stands for the ranges that cover a launch by this thread, and lists them.
+  std::uint64_t hash_of_ranges(bool process_scope) const noexcept;
+  std::vector<OpenRange> open_ranges(bool process_scope) const;
+
+ private:
+  static ThreadState* adopt() noexcept;
+  static void release(void* state) noexcept;
+  static void forget_other_threads() noexcept;
+
+  static inline constinit thread_local ThreadState* mine = nullptr;
+  static inline std::atomic<ThreadState*> all = nullptr;
+};
+
+// Marks the calls that this thread makes, for a while, as the agent's own.
+class InsideAgent {
+ public:
+  explicit InsideAgent(ThreadState& thread) : thread_(thread) { thread_.inside_agent = true; }
+  ~InsideAgent() { thread_.inside_agent = false; }
+
+ private:
+  ThreadState& thread_;
+};
+
+}  // namespace lightgap::agent

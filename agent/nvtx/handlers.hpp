@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+
+namespace lightgap::agent {
+
+// Points one library's copy of NVTX at our handlers. We own them, rather than route NVTX through
+// CUPTI, so that ranges are known while the agent is dormant, and because CUPTI 13.0 crashes if NVTX
+// comes first.
+bool install_nvtx_handlers(const void* (*get_export_table)(std::uint32_t id)) noexcept;
+
+// Whether any library's NVTX reaches the agent. One that started before the agent was loaded never will.
+bool nvtx_connected() noexcept;
+
+}  // namespace lightgap::agent

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "schema/limits.hpp"
+#include "schema/nvtx_filter.hpp"
+
+namespace lightgap::agent {
+
+// An NVTX domain's interned name. Null is the default domain.
+using Domain = const std::string*;
+
+// One thread's push/pop ranges, of all domains, in the order in which they were pushed. Pushing only
+// copies and hashes the name: it becomes a recorded range when a kernel is first launched under it.
+class RangeStack {
+ public:
+  // Both return the range's level within its domain, as NVTX does, or a negative number if unknown.
+  int push(Domain domain, std::string_view name) noexcept;
+  int pop(Domain domain) noexcept;
+  void clear() noexcept;
+
+  // These two may be called from other threads. The hash is 0 for an empty stack.
+  std::uint64_t hash() const noexcept { return hash_.load(std::memory_order_relaxed); }
+  void append_to(std::vector<OpenRange>& ranges) const;
+
+  // How many of the innermost ranges were pushed since the last call.
+  std::uint32_t take_newly_opened() noexcept {
+    const std::uint32_t opened = depth_ - unchanged_;
+    unchanged_ = depth_;
+    return opened;
+  }
+
+ private:
+  struct Frame {
+    Domain domain;
+    std::uint64_t own_hash;
+    std::uint64_t path_hash;
+    int level;
+    std::uint32_t length;
+    char name[limits::kRangeNameBytes];
+  };
+  class Lock;
+
+  void link(std::uint32_t index) noexcept;
+  // One past the innermost frame of the domain; 0 if it has none.
+  std::uint32_t end_of(Domain domain) const noexcept;
+
+  std::atomic<std::uint64_t> hash_ = 0;
+  std::uint32_t depth_ = 0;
+  std::uint32_t unchanged_ = 0;
+  std::uint64_t past_limit_ = 0;
+  mutable std::atomic<bool> locked_ = false;
+  std::array<Frame, limits::kRangeDepth> frames_;
+};
+
+// The part of a range's name that is kept. PyTorch's emit_nvtx numbers every range ("aten::mm, seq = 7"),
+// which would make each one unique.
+std::string_view kept_part_of(std::string_view name) noexcept;
+
+}  // namespace lightgap::agent

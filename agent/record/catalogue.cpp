@@ -1,0 +1,144 @@
+#include "agent/record/catalogue.hpp"
+
+#include <algorithm>
+
+namespace lightgap::agent {
+namespace {
+
+constexpr std::size_t kMostSymbolBytes = 8U << 20U;
+// The rest are kept so that every kernel can still have a site outside any range.
+constexpr std::uint32_t kMostDetailedSites = limits::kSites - 2 * limits::kKernels;
+
+}  // namespace
+
+Catalogue::Catalogue(const Selector& selector, FilterMode filter_mode)
+    : selector_(selector), filter_mode_(filter_mode) {
+  overflow_kernel_.symbol = &overflow_symbol_;
+  overflow_kernel_.tally = &overflow_tally_;
+  overflow_kernel_.may_wait = true;  // It stands for kernels of any name.
+  overflow_site_.kernel = &overflow_kernel_;
+  kernels_by_id_[0] = &overflow_kernel_;
+  sites_by_id_[0] = &overflow_site_;
+}
+
+const Symbol* Catalogue::symbol_named(std::string_view mangled) {
+  if (const auto known = symbols_by_name_.find(mangled); known != symbols_by_name_.end()) return known->second;
+  if (symbol_bytes_ + mangled.size() > kMostSymbolBytes || kernels_.size() == limits::kKernels) return nullptr;
+  symbol_bytes_ += mangled.size();
+  const Symbol& symbol = symbols_.emplace_back(selector_.judge_name(std::string(mangled)));
+  return symbols_by_name_[symbol.mangled] = &symbol;
+}
+
+Kernel& Catalogue::kernel(const KernelKey& key, std::string_view mangled) {
+  const std::lock_guard lock(mutex_);
+  const Symbol* symbol = symbol_named(mangled.substr(0, limits::kKernelNameBytes));
+  if (const auto known = kernels_.find({symbol, key}); known != kernels_.end()) return known->second;
+  if (symbol == nullptr || kernels_.size() == limits::kKernels) return overflow_kernel_;
+
+  Tally& tally = tallies_[{filter_mode_ == FilterMode::per_gpu ? key.device : 0,
+                           filter_mode_ == FilterMode::per_launch_config ? key.shape : Shape{}}];
+  Kernel& kernel = kernels_[{symbol, key}];
+  kernel.id = static_cast<std::uint32_t>(kernels_.size());
+  kernel.kind = key.kind;
+  kernel.symbol = symbol;
+  kernel.handle = key.handle;
+  kernel.device = key.device;
+  kernel.shape = key.shape;
+  kernel.tally = &tally;
+  kernel.may_wait = kernel.is_container() || (key.kind == Kernel::Kind::kernel && symbol->communicates);
+  kernel.wanted = key.kind == Kernel::Kind::kernel && key.handle != nullptr && !kernel.may_wait;
+  kernels_by_id_[kernel.id].store(&kernel, std::memory_order_release);
+  return kernel;
+}
+
+std::uint32_t Catalogue::range_of(std::span<const OpenRange> ranges) {
+  std::uint32_t id = 0;
+  for (const OpenRange& range : ranges.first(std::min(ranges.size(), limits::kRangeDepth))) {
+    const std::tuple key(id, range.name, range.domain, range.start_end);
+    auto found = range_ids_.find(key);
+    if (found == range_ids_.end()) {
+      if (ranges_.size() == limits::kRanges) {
+        ranges_overflowed_ = true;
+        break;
+      }
+
+      found = range_ids_.emplace(key, ranges_.size() + 1).first;
+      ranges_.emplace_back(found);
+    }
+    id = found->second;
+  }
+  return id;
+}
+
+Site* Catalogue::find_or_add(const SiteKey& key, std::uint32_t limit) {
+  if (const auto known = sites_.find(key); known != sites_.end()) return &known->second;
+  if (sites_.size() >= limit) return nullptr;
+  Site& site = sites_[key];
+  site.id = static_cast<std::uint32_t>(sites_.size());
+  std::tie(site.kernel, site.range, site.burst, site.graph, site.selected) = key;
+  sites_by_id_[site.id].store(&site, std::memory_order_release);
+  return &site;
+}
+
+Site& Catalogue::site(Kernel& kernel, std::span<const OpenRange> ranges, std::uint32_t graph) {
+  if (kernel.id == 0) return overflow_site_;
+  // The filters apply to a graph's nodes, and names mean nothing for a transfer.
+  const bool selected =
+      kernel.is_container() || ((kernel.is_transfer() || kernel.symbol->selected) && selector_.admits(ranges));
+  const std::lock_guard lock(mutex_);
+  if (Site* site = find_or_add({&kernel, range_of(ranges), 0, graph, selected}, kMostDetailedSites)) return *site;
+  ranges_overflowed_ = true;
+  Site* bare = find_or_add({&kernel, 0, 0, 0, selected}, limits::kSites);
+  return bare != nullptr ? *bare : overflow_site_;
+}
+
+Site& Catalogue::site_in_burst(const Site& site, std::uint32_t burst) {
+  const std::lock_guard lock(mutex_);
+  Site* found = site.id == 0 ? nullptr : find_or_add({site.kernel, site.range, burst, 0, site.selected}, kMostDetailedSites);
+  return found != nullptr ? *found : site_at(site.id);
+}
+
+Catalogue::Sizes Catalogue::sizes() const {
+  const std::lock_guard lock(mutex_);
+  return {static_cast<std::uint32_t>(kernels_.size()), static_cast<std::uint32_t>(ranges_.size()),
+          static_cast<std::uint32_t>(sites_.size())};
+}
+
+Range Catalogue::range_at(std::uint32_t id) const {
+  const std::lock_guard lock(mutex_);
+  const auto& [parent, name, domain, start_end] = ranges_[id - 1]->first;
+  return {parent, {name, domain, start_end}};
+}
+
+std::vector<OpenRange> Catalogue::path_of(std::uint32_t range) const {
+  std::vector<OpenRange> path;
+  while (range != 0) {
+    Range innermost = range_at(range);
+    range = innermost.parent;
+    path.push_back(std::move(innermost.open));
+  }
+  std::reverse(path.begin(), path.end());
+  return path;
+}
+
+bool Catalogue::has_devices() const {
+  const std::lock_guard lock(mutex_);
+  return !devices_.empty();
+}
+
+void Catalogue::set_devices(std::vector<driver::DeviceInfo> devices) {
+  const std::lock_guard lock(mutex_);
+  if (devices_.empty()) devices_ = std::move(devices);
+}
+
+void Catalogue::set_chip(std::uint32_t device, std::string chip) {
+  const std::lock_guard lock(mutex_);
+  if (device < devices_.size()) devices_[device].chip = std::move(chip);
+}
+
+driver::DeviceInfo Catalogue::device(std::uint32_t ordinal) const {
+  const std::lock_guard lock(mutex_);
+  return ordinal < devices_.size() ? devices_[ordinal] : driver::DeviceInfo{.ordinal = ordinal};
+}
+
+}  // namespace lightgap::agent

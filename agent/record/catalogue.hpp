@@ -1,0 +1,92 @@
+#pragma once
+
+// Creates and owns a recording's symbols, kernels, ranges and sites, within the limits. Thread-safe, and
+// calls nothing in CUDA, so CUPTI's buffer callback may use it.
+
+#include <deque>
+#include <map>
+#include <mutex>
+#include <span>
+#include <tuple>
+
+#include "agent/cupti/driver.hpp"
+#include "agent/record/entities.hpp"
+#include "agent/select/selector.hpp"
+#include "agent/support/pages.hpp"
+#include "schema/limits.hpp"
+
+namespace lightgap::agent {
+
+struct Range {
+  std::uint32_t parent = 0;
+  OpenRange open;
+};
+
+class Catalogue {
+ public:
+  struct KernelKey {
+    Kernel::Kind kind = Kernel::Kind::kernel;
+    const void* handle = nullptr;
+    std::uint32_t device = 0;
+    Shape shape;
+
+    auto operator<=>(const KernelKey&) const = default;
+  };
+
+  // Ids run from 1 to these.
+  struct Sizes {
+    std::uint32_t kernels = 0;
+    std::uint32_t ranges = 0;
+    std::uint32_t sites = 0;
+  };
+
+  Catalogue(const Selector& selector, FilterMode filter_mode);
+
+  // Past a limit, these return the overflow kernel or site, whose id is 0, or a shorter range path.
+  Kernel& kernel(const KernelKey& key, std::string_view mangled);
+  Site& site(Kernel& kernel, std::span<const OpenRange> ranges, std::uint32_t graph = 0);
+  Site& site_in_burst(const Site& site, std::uint32_t burst);
+
+  Sizes sizes() const;
+  Kernel& kernel_at(std::uint32_t id) const { return *kernels_by_id_[id].load(std::memory_order_acquire); }
+  Site& site_at(std::uint32_t id) const { return *sites_by_id_[id].load(std::memory_order_acquire); }
+  Range range_at(std::uint32_t id) const;
+  std::vector<OpenRange> path_of(std::uint32_t range) const;
+  bool ranges_overflowed() const { return ranges_overflowed_; }
+
+  bool has_devices() const;
+  void set_devices(std::vector<driver::DeviceInfo> devices);
+  void set_chip(std::uint32_t device, std::string chip);
+  driver::DeviceInfo device(std::uint32_t ordinal) const;
+
+ private:
+  using SiteKey = std::tuple<Kernel*, std::uint32_t, std::uint32_t, std::uint32_t, bool>;
+
+  const Symbol* symbol_named(std::string_view mangled);
+  std::uint32_t range_of(std::span<const OpenRange> ranges);
+  Site* find_or_add(const SiteKey& key, std::uint32_t limit);
+
+  const Selector& selector_;
+  const FilterMode filter_mode_;
+
+  mutable std::mutex mutex_;
+  std::deque<Symbol> symbols_;
+  std::map<std::string_view, const Symbol*> symbols_by_name_;
+  std::size_t symbol_bytes_ = 0;
+  std::map<std::pair<std::uint32_t, Shape>, Tally> tallies_;
+  std::map<std::pair<const Symbol*, KernelKey>, Kernel> kernels_;
+  std::map<std::tuple<std::uint32_t, std::string, std::string, bool>, std::uint32_t> range_ids_;
+  std::vector<decltype(range_ids_)::const_iterator> ranges_;
+  std::map<SiteKey, Site> sites_;
+  std::vector<driver::DeviceInfo> devices_;
+  std::atomic<bool> ranges_overflowed_ = false;
+
+  Pages<std::atomic<Kernel*>, limits::kKernels + 1> kernels_by_id_;
+  Pages<std::atomic<Site*>, limits::kSites + 1> sites_by_id_;
+  Symbol overflow_symbol_;
+  Tally overflow_tally_;
+  Kernel overflow_kernel_;
+  Site overflow_site_;
+};
+
+}  // namespace lightgap::agent

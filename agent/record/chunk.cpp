@@ -1,0 +1,135 @@
+#include "agent/record/chunk.hpp"
+
+#include "agent/record/describe.hpp"
+#include "schema/frame.hpp"
+#include "schema/timing_columns.hpp"
+
+namespace lightgap::agent {
+namespace {
+
+template <typename List, typename Items, typename Write>
+void fill(List list, const Items& items, const Write& write) {
+  unsigned at = 0;
+  for (const auto& item : items) write(item, list[at++]);
+}
+
+template <typename Items>
+auto array_of(const Items& items) {
+  return kj::arrayPtr(items.data(), items.size());
+}
+
+wire::Kernel::Kind kind_of(const Kernel& kernel) {
+  using Kind = wire::Kernel::Kind;
+  if (kernel.is_container()) return Kind::GRAPH;
+  if (kernel.is_transfer()) return kernel.kind == Kernel::Kind::copy ? Kind::COPY : Kind::MEMSET;
+  return kernel.symbol->communicates ? Kind::COMMUNICATION : Kind::KERNEL;
+}
+
+void write_kernel(const Kernel& kernel, wire::Kernel::Builder out) {
+  out.setId(kernel.id);
+  out.setSymbol(kernel.symbol->mangled);
+  out.setDevice(kernel.device);
+  out.setGrid(array_of(kernel.shape.grid));
+  out.setBlock(array_of(kernel.shape.block));
+  out.setDynamicSharedBytes(kernel.shape.dynamic_shared_bytes);
+  out.setKind(kind_of(kernel));
+  if (!kernel.has_resources) return;
+  auto resources = out.initResources();
+  resources.setRegistersPerThread(kernel.resources.registers_per_thread);
+  resources.setStaticSharedBytes(kernel.resources.static_shared_bytes);
+  resources.setLocalBytesPerThread(kernel.resources.local_bytes_per_thread);
+  resources.setSharedConfigBytes(kernel.resources.shared_config_bytes);
+}
+
+void write_definitions(const Chunk& chunk, const Catalogue& catalogue, wire::Chunk::Builder out) {
+  fill(out.initDevices(chunk.devices.size()), chunk.devices,
+       [&](std::uint32_t id, wire::Device::Builder device) { write_device(catalogue.device(id), device); });
+  fill(out.initKernels(chunk.kernels.size()), chunk.kernels,
+       [&](std::uint32_t id, wire::Kernel::Builder kernel) { write_kernel(catalogue.kernel_at(id), kernel); });
+  fill(out.initRanges(chunk.ranges.size()), chunk.ranges, [&](std::uint32_t id, wire::Range::Builder range) {
+    const Range known = catalogue.range_at(id);
+    range.setId(id);
+    range.setParent(known.parent);
+    range.setName(known.open.name);
+    range.setDomain(known.open.domain);
+    range.setStartEnd(known.open.start_end);
+  });
+  fill(out.initSites(chunk.sites.size()), chunk.sites, [&](std::uint32_t id, wire::Site::Builder site) {
+    const Site& known = catalogue.site_at(id);
+    site.setId(id);
+    site.setKernel(known.kernel->id);
+    site.setRange(known.range);
+    site.setBurst(known.burst);
+    site.setGraph(known.graph);
+  });
+  fill(out.initMetricSets(chunk.metric_sets.size()), chunk.metric_sets, [](const auto& known, wire::MetricSet::Builder set) {
+    set.setId(known.second);
+    auto names = set.initNames(known.first->metrics.size());
+    for (unsigned at = 0; at < names.size(); ++at) names.set(at, known.first->metrics[at]);
+  });
+}
+
+void write_measurement(const Measurement& taken, std::uint32_t metric_set, wire::Measurement::Builder out) {
+  out.setSite(taken.site);
+  out.setMetricSet(metric_set);
+  out.setValues(array_of(taken.values));
+  out.setMethod(taken.replayed ? wire::Measurement::Method::REPLAY : wire::Measurement::Method::LIVE);
+  out.setPasses(taken.config->passes);
+  out.setAtNs(taken.at_ns);
+  out.setPauseNs(taken.pause_ns);
+  out.setFirstLaunch(taken.first_launch);
+  out.setGraphNode(taken.graph_node);
+}
+
+void write_totals(const Recording& recording, std::uint64_t wall_ns, wire::Totals::Builder out) {
+  const Totals& totals = recording.journal.totals;
+  out.setMode(std::string(name_of(totals.mode)));
+  out.setWallNs(wall_ns);
+  out.setPauseNs(totals.pause_ns);
+  out.setLongestPauseNs(totals.longest_pause_ns);
+  out.setGateOpened(recording.selector.gate_ever_opened());
+  out.setLaunchesBeforeGate(totals.launches_before_gate);
+  out.setDroppedByCupti(totals.dropped_by_cupti);
+  out.setDroppedByQueue(totals.dropped_by_queue);
+  out.setWithoutTimestamps(totals.without_timestamps);
+  out.setLaunchesPastLimits(recording.catalogue.site_at(0).launches);
+  out.setPeakDeviceBytes(totals.peak_device_bytes);
+}
+
+}  // namespace
+
+std::string encode_chunk(const Chunk& chunk, const Recording& recording,
+                         const std::map<const CounterConfig*, std::uint32_t>& metric_set_ids) {
+  return encode_frame([&](wire::Message::Builder message) {
+    auto out = message.initChunk();
+    out.setStream(chunk.stream);
+    out.setSequence(chunk.sequence);
+    out.setLast(chunk.last);
+    if (chunk.with_process) write_process(recording.process, out.initProcess());
+    write_definitions(chunk, recording.catalogue, out);
+    fill(out.initCounts(chunk.counts.size()), chunk.counts, [](const Chunk::Count& known, wire::Count::Builder count) {
+      count.setSite(known.site);
+      count.setLaunches(known.launches);
+      count.setUnselected(known.unselected);
+    });
+    if (!chunk.timings.empty()) encode_timings(chunk.timings, out.initTimings());
+    fill(out.initMeasurements(chunk.measurements.size()), chunk.measurements,
+         [&](const Measurement& taken, wire::Measurement::Builder measurement) {
+           write_measurement(taken, metric_set_ids.at(taken.config), measurement);
+         });
+    if (chunk.tunings != nullptr) {
+      fill(out.initTunings(chunk.tunings->size()), *chunk.tunings, [](const auto& found, wire::Tuning::Builder tuning) {
+        tuning.setBurst(found.first);
+        tuning.setTuner(std::string(found.second.tuner));
+        tuning.setLeadInSites(array_of(found.second.lead_in_sites));
+      });
+    }
+    fill(out.initNotes(chunk.notes.size()), chunk.notes, [](const auto& noted, wire::Note::Builder note) {
+      note.setId(noted.first);
+      note.setText(noted.second);
+    });
+    write_totals(recording, chunk.wall_ns, out.initTotals());
+  });
+}
+
+}  // namespace lightgap::agent

@@ -1,0 +1,82 @@
+#pragma once
+
+// What has happened since the last chunk was written. Thread-safe and bounded: timings that do not fit
+// are dropped and counted, and the meter stops while measurements wait.
+
+#include <atomic>
+#include <map>
+#include <mutex>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "agent/cupti/chip.hpp"
+#include "schema/limits.hpp"
+#include "schema/options.hpp"
+#include "schema/timing.hpp"
+
+namespace lightgap::agent {
+
+struct Measurement {
+  std::uint32_t site = 0;
+  const CounterConfig* config = nullptr;  // Configs live as long as the process.
+  std::vector<double> values;
+  bool replayed = false;
+  bool first_launch = false;
+  bool graph_node = false;
+  std::uint64_t at_ns = 0;
+  std::uint64_t pause_ns = 0;
+};
+
+struct Tuning {
+  std::string_view tuner;
+  std::vector<std::uint32_t> lead_in_sites;
+};
+
+struct Totals {
+  std::atomic<Mode> mode = Mode::trace;
+  std::atomic<std::uint64_t> pause_ns = 0;
+  std::atomic<std::uint64_t> longest_pause_ns = 0;
+  std::atomic<bool> launches_before_gate = false;
+  std::atomic<std::uint64_t> dropped_by_cupti = 0;
+  std::atomic<std::uint64_t> dropped_by_queue = 0;
+  std::atomic<std::uint64_t> without_timestamps = 0;
+  std::atomic<std::uint64_t> peak_device_bytes = 0;
+};
+
+class Journal {
+ public:
+  static constexpr std::size_t kMostTimings = 2 * limits::kRowsPerChunk;
+  static constexpr std::size_t kMostMeasurements = 4096;
+
+  struct Entries {
+    std::vector<Timing> timings;
+    std::vector<Measurement> measurements;
+    std::map<std::uint32_t, Tuning> tunings;  // By burst.
+    std::vector<std::pair<std::string, std::string>> notes;
+
+    bool empty() const { return timings.empty() && measurements.empty() && tunings.empty() && notes.empty(); }
+  };
+
+  // Returns how many now wait.
+  std::size_t add_timings(std::span<const Timing> timings);
+  void add_measurement(Measurement measurement);
+  void add_tuning(std::uint32_t burst, Tuning tuning);
+  // Only the first note with a given id is kept.
+  void note(std::string_view id, std::string text);
+
+  bool has_room_for_measurements() const;
+
+  // Exchanges the entries for `recycled`, whose memory is used again.
+  void take(Entries& recycled);
+
+  Totals totals;
+
+ private:
+  mutable std::mutex mutex_;
+  Entries entries_;
+  std::set<std::string, std::less<>> noted_;
+};
+
+}  // namespace lightgap::agent

@@ -1,0 +1,168 @@
+#include "agent/record/recording.hpp"
+
+#include <sys/random.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "agent/record/chunk.hpp"
+#include "agent/support/clock.hpp"
+
+namespace lightgap::agent {
+namespace {
+
+constexpr std::uint64_t kHeartbeatNs = 1000 * kMillisecond;
+
+// These keep a chunk within the frame limit even if every name is as long as it may be.
+constexpr std::size_t kKernelsPerChunk = 256;
+constexpr std::size_t kRangesPerChunk = 4096;
+constexpr std::size_t kMeasurementsPerChunk = 256;
+
+std::uint64_t new_stream_id() {
+  std::uint64_t random = 0;
+  [[maybe_unused]] const auto filled = getrandom(&random, sizeof random, GRND_NONBLOCK);
+  return random ^ mix(epoch_ns(), steady_ns());
+}
+
+// Removes and returns the first items.
+template <typename Item>
+std::span<const Item> take_front(std::span<const Item>& items, std::size_t most) {
+  const auto taken = items.first(std::min(most, items.size()));
+  items = items.subspan(taken.size());
+  return taken;
+}
+
+void append_ids(std::vector<std::uint32_t>& ids, std::uint32_t after, std::uint32_t last) {
+  for (std::uint32_t id = after + 1; id <= last; ++id) ids.push_back(id);
+}
+
+}  // namespace
+
+struct Recording::Backlog {
+  bool with_process = false;
+  bool last = false;
+  std::vector<std::uint32_t> devices, kernels, ranges, sites;
+  std::vector<Chunk::Count> counts;
+  std::vector<std::pair<const CounterConfig*, std::uint32_t>> metric_sets;
+  std::span<const std::pair<std::string, std::string>> notes;
+  const Journal::Entries* entries = nullptr;
+};
+
+Recording::Recording(const Options& options, ProcessInfo info)
+    : process(std::move(info)),
+      selector(options),
+      catalogue(selector, options.filter_mode),
+      stream_(new_stream_id()),
+      began_ns_(steady_ns()) {}
+
+void Recording::restart_clock() {
+  const std::lock_guard lock(writing_);
+  began_ns_ = steady_ns();
+}
+
+void Recording::gather_definitions(Backlog& backlog, Catalogue::Sizes from, Catalogue::Sizes to) const {
+  append_ids(backlog.kernels, from.kernels, to.kernels);
+  append_ids(backlog.ranges, from.ranges, to.ranges);
+  append_ids(backlog.sites, from.sites, to.sites);
+}
+
+void Recording::gather_counts(Backlog& backlog, bool all) {
+  counts_sent_.resize(defined_.sites + 1);
+  for (std::uint32_t id = 1; id <= defined_.sites; ++id) {
+    const Site& site = catalogue.site_at(id);
+    const Chunk::Count count{id, site.launches, site.unselected};
+    const std::uint64_t sum = count.launches + count.unselected;
+    if (sum != (all ? 0 : counts_sent_[id])) backlog.counts.push_back(count);
+    if (!all) counts_sent_[id] = sum;
+  }
+}
+
+std::vector<std::string> Recording::take_frames(bool last) {
+  const std::lock_guard lock(writing_);
+  if (catalogue.ranges_overflowed()) {
+    journal.note("range-limit",
+                 "The program has more distinct NVTX ranges than lightgap keeps, so some launches are listed under an "
+                 "outer range, or none. Keep step and request numbers out of range names.");
+  }
+  // The entries come first, so that whatever they refer to is within the sizes.
+  journal.take(entries_);
+  const Catalogue::Sizes sizes = catalogue.sizes();
+  Backlog backlog{.with_process = sequence_ == 0, .last = last, .notes = entries_.notes, .entries = &entries_};
+
+  std::erase_if(without_resources_, [&](std::uint32_t id) {
+    const bool arrived = catalogue.kernel_at(id).has_resources;
+    if (arrived) backlog.kernels.push_back(id);
+    return arrived;
+  });
+  for (std::uint32_t id = defined_.kernels + 1; id <= sizes.kernels; ++id) {
+    const Kernel& kernel = catalogue.kernel_at(id);
+    if (!kernel.has_resources) without_resources_.push_back(id);
+    if (chips_sent_.try_emplace(kernel.device).second) backlog.devices.push_back(kernel.device);
+  }
+  for (auto& [device, chip] : chips_sent_) {
+    const bool is_listed = std::count(backlog.devices.begin(), backlog.devices.end(), device) != 0;
+    const std::string was = std::exchange(chip, catalogue.device(device).chip);
+    if (was != chip && !is_listed) backlog.devices.push_back(device);
+  }
+  gather_definitions(backlog, std::exchange(defined_, sizes), sizes);
+  gather_counts(backlog, false);
+  for (const Measurement& measurement : entries_.measurements) {
+    const auto [set, is_new] = metric_sets_.try_emplace(measurement.config, metric_sets_.size() + 1);
+    if (is_new) backlog.metric_sets.emplace_back(*set);
+  }
+  notes_sent_.insert(notes_sent_.end(), entries_.notes.begin(), entries_.notes.end());
+
+  const bool is_quiet = entries_.empty() && backlog.kernels.empty() && backlog.sites.empty() && backlog.counts.empty();
+  if (is_quiet && !last && sequence_ != 0 && steady_ns() - last_frame_ns_ < kHeartbeatNs) return {};
+  last_frame_ns_ = steady_ns();
+  std::sort(entries_.timings.begin(), entries_.timings.end(),
+            [](const Timing& left, const Timing& right) { return left.start_ns < right.start_ns; });
+  return encode(backlog);
+}
+
+std::vector<std::string> Recording::restate() {
+  const std::lock_guard lock(writing_);
+  Backlog backlog{.with_process = true, .metric_sets = {metric_sets_.begin(), metric_sets_.end()}, .notes = notes_sent_};
+  for (const auto& [device, chip] : chips_sent_) backlog.devices.push_back(device);
+  gather_definitions(backlog, {}, defined_);
+  gather_counts(backlog, true);
+  return encode(backlog);
+}
+
+std::vector<std::string> Recording::encode(Backlog& backlog) {
+  std::span<const std::uint32_t> kernels = backlog.kernels, ranges = backlog.ranges;
+  std::span<const Timing> timings;
+  std::span<const Measurement> measurements;
+  if (backlog.entries != nullptr) {
+    timings = backlog.entries->timings;
+    measurements = backlog.entries->measurements;
+  }
+  std::vector<std::string> frames;
+  bool sites_written = false;
+  for (bool done = false; !done;) {
+    Chunk chunk{.stream = stream_, .sequence = sequence_++, .wall_ns = steady_ns() - began_ns_};
+    if (frames.empty()) {
+      chunk.with_process = backlog.with_process;
+      chunk.devices = backlog.devices;
+      chunk.metric_sets = backlog.metric_sets;
+      chunk.notes = backlog.notes;
+    }
+    chunk.kernels = take_front(kernels, kKernelsPerChunk);
+    chunk.ranges = take_front(ranges, kRangesPerChunk);
+    if (kernels.empty() && ranges.empty()) {
+      if (!std::exchange(sites_written, true)) {
+        chunk.sites = backlog.sites;
+        chunk.counts = backlog.counts;
+        if (backlog.entries != nullptr) chunk.tunings = &backlog.entries->tunings;
+      }
+      chunk.timings = take_front(timings, limits::kRowsPerChunk);
+      chunk.measurements = take_front(measurements, kMeasurementsPerChunk);
+      done = timings.empty() && measurements.empty();
+    }
+    chunk.last = done && backlog.last;
+    frames.push_back(encode_chunk(chunk, *this, metric_sets_));
+  }
+  return frames;
+}
+
+}  // namespace lightgap::agent

@@ -1,0 +1,105 @@
+#include "agent/record/tracer.hpp"
+
+#include <cstring>
+
+namespace lightgap::agent {
+namespace {
+
+using activity::Record;
+
+bool has_times(const Record& record) { return record.start_ns != 0 && record.end_ns >= record.start_ns; }
+
+// CUPTI launches this one-thread kernel itself, after each one that it profiles.
+bool is_cuptis_own(const Record& record) {
+  return record.symbol != nullptr && record.shape.block[0] <= 1 && std::strstr(record.symbol, "WaitNs") != nullptr;
+}
+
+}  // namespace
+
+void Tracer::consume(std::span<const Record> records, std::uint64_t dropped) {
+  rows_.clear();
+  for (const Record& record : records) {
+    if (record.kind == Record::Kind::allocation || record.kind == Record::Kind::release) {
+      track_memory(record);
+      continue;
+    }
+    const std::uint64_t word = expected_[record.correlation % kSlots].load(std::memory_order_acquire);
+    if (word >> 32U == record.correlation && !is_cuptis_own(record)) join(record, static_cast<std::uint32_t>(word));
+  }
+  if (dropped > 0) {
+    parts_.journal.totals.dropped_by_cupti += dropped;
+    parts_.layouts.distrust_observations();
+  }
+  if (parts_.journal.add_timings(rows_) >= limits::kRowsPerChunk / 2) on_backlog_();
+}
+
+void Tracer::track_memory(const Record& record) {
+  if (!sees_all_memory_) return;
+  const auto bytes = static_cast<std::int64_t>(record.bytes);
+  const std::int64_t held = device_bytes_[record.device] += record.kind == Record::Kind::release ? -bytes : bytes;
+  auto& peak = parts_.journal.totals.peak_device_bytes;
+  if (held > 0 && static_cast<std::uint64_t>(held) > peak) peak = static_cast<std::uint64_t>(held);
+}
+
+// Nodes have no callbacks, so they are selected and counted here.
+Site* Tracer::node_site(const Site& container, const Record& record, bool measured) {
+  Kernel& kernel = parts_.resolver.kernel_of(record);
+  Site& site = parts_.resolver.node_site(container, kernel, record.graph_node, record.correlation);
+  // A replay may leave any number of records, so the meter counts a measured launch's nodes.
+  if (measured) return site.selected ? &site : nullptr;
+  if (has_times(record) || kernel.may_wait) {
+    parts_.layouts.observe(*container.kernel, record.correlation,
+                           {&kernel, record.graph_node, record.stream, record.start_ns, record.end_ns - record.start_ns});
+  } else {
+    parts_.layouts.distrust_observations();
+  }
+  if (kernel.is_transfer()) return site.selected ? &site : nullptr;
+  if (!parts_.selector.takes(site)) {
+    ++site.unselected;
+    return nullptr;
+  }
+  site.count_launch();
+  if (has_times(record)) container.kernel->timed_ns += record.end_ns - record.start_ns;
+  return &site;
+}
+
+void Tracer::join(const Record& record, std::uint32_t details) {
+  Timing row{.start_ns = record.start_ns,
+             .duration_ns = record.end_ns - record.start_ns,
+             .stream = record.stream,
+             .measured = (details & 1U) != 0,
+             .ranges_opened = static_cast<std::uint8_t>(details >> 1U & Timing::kMostRangesOpened)};
+  Site* site = &parts_.catalogue.site_at(details >> kSiteShift);
+  if (site->kernel->is_container()) {
+    const Site& container = *site;
+    site = node_site(container, record, row.measured);
+    if (site == nullptr) return;
+    const bool first_node = previous_node_launch_ != record.correlation;
+    if (first_node && !row.measured) ++container.kernel->timed;
+    // The ranges of the capture open anew with each launch, along with those of the launch itself.
+    const auto depth = [&](const Site& of) { return parts_.catalogue.path_of(of.range).size(); };
+    const std::size_t opened = first_node ? row.ranges_opened + depth(*site) - std::min(depth(*site), depth(container)) : 0;
+    row.ranges_opened = static_cast<std::uint8_t>(std::min<std::size_t>(opened, Timing::kMostRangesOpened));
+    previous_node_launch_ = record.correlation;
+  }
+  Kernel& kernel = *site->kernel;
+  // A launch call may also copy, and a copy may run as a kernel. Only the first is not the site's own work.
+  if (site->id == 0 || (record.kind != Record::Kind::kernel && !kernel.is_transfer())) return;
+
+  if (record.kind == Record::Kind::kernel && !kernel.has_resources) {
+    kernel.resources = record.resources;
+    kernel.has_resources = true;
+  }
+  if (!has_times(record)) {
+    if (!row.measured) ++parts_.journal.totals.without_timestamps;
+    return;
+  }
+  if (!row.measured) {
+    kernel.timed.fetch_add(1, std::memory_order_relaxed);
+    kernel.timed_ns.fetch_add(row.duration_ns, std::memory_order_relaxed);
+  }
+  row.site = site->id;
+  rows_.push_back(row);
+}
+
+}  // namespace lightgap::agent

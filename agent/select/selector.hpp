@@ -1,0 +1,56 @@
+#pragma once
+
+// Decides which launches are in scope. The order is: start/stop gate, --launch-skip-before-match, name and
+// NVTX filters, --launch-skip.
+
+#include <atomic>
+#include <optional>
+#include <span>
+
+#include "agent/record/entities.hpp"
+#include "schema/nvtx_filter.hpp"
+#include "schema/options.hpp"
+
+namespace lightgap::agent {
+
+class Selector {
+ public:
+  explicit Selector(const Options& options);
+
+  Symbol judge_name(std::string mangled) const;
+  bool admits(std::span<const OpenRange> ranges) const { return nvtx_.admits(ranges); }
+
+  // cudaProfilerStart and Stop. They do not nest.
+  void set_gate(bool open);
+  bool gate_open() const { return gate_open_.load(std::memory_order_relaxed); }
+  bool gate_ever_opened() const { return gate_ever_opened_; }
+
+  // Whether the user has marked out what to profile, in which case nothing in it is skipped as autotuning.
+  bool scope_is_explicit() const { return scope_is_explicit_; }
+
+  // Call once for each launch that passes the gate.
+  bool takes(const Site& site) {
+    if (skips(launched_, skip_before_match_) || !site.selected) return false;
+    return !skips(site.kernel->tally->matched, skip_);
+  }
+
+ private:
+  // Once past its limit, a counter is only read, so threads do not contend for it.
+  static bool skips(std::atomic<std::uint64_t>& seen, std::uint64_t limit) {
+    return limit != 0 && seen.load(std::memory_order_relaxed) < limit && seen++ < limit;
+  }
+
+  std::optional<Pattern> name_;
+  NameBase name_base_;
+  std::vector<Pattern> never_measure_;
+  NvtxFilter nvtx_;
+  std::uint64_t skip_before_match_;
+  std::uint64_t skip_;
+  bool ignores_gate_;
+  std::atomic<bool> gate_open_;
+  std::atomic<bool> gate_ever_opened_;
+  std::atomic<bool> scope_is_explicit_;
+  std::atomic<std::uint64_t> launched_ = 0;
+};
+
+}  // namespace lightgap::agent
