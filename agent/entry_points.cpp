@@ -42,8 +42,6 @@ bool is_preloaded(std::string_view path) {
   if (is_preloaded(self.dli_fname)) {
     set_unless_set("CUDA_INJECTION64_PATH", path);
     set_unless_set(kApplicationPidVariable, std::to_string(getpid()));
-  } else {
-    note_late_load(dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD) != nullptr);
   }
   if (std::getenv("CUDA_INJECTION64_PATH") != nullptr) set_unless_set(kJobStartVariable, std::to_string(epoch_ns()));
 } catch (...) {

@@ -30,6 +30,8 @@ struct Api {
   LIGHTGAP_FUNCTION(driver, cuCtxPopCurrent);
   LIGHTGAP_FUNCTION(driver, cuCtxGetDevice);
   LIGHTGAP_FUNCTION(driver, cuCtxRecordEvent);
+  LIGHTGAP_FUNCTION(driver, cuCtxSynchronize);
+  LIGHTGAP_FUNCTION(driver, cuThreadExchangeStreamCaptureMode);
   LIGHTGAP_FUNCTION(driver, cuEventCreate);
   LIGHTGAP_FUNCTION(driver, cuEventQuery);
   LIGHTGAP_FUNCTION(driver, cuEventDestroy);
@@ -201,22 +203,36 @@ Capture capture_status(Stream stream) noexcept {
   return status == CU_STREAM_CAPTURE_STATUS_NONE ? Capture::none : Capture::this_stream;
 }
 
-Wait wait_for_work(Context context, std::uint64_t deadline_ns) {
-  if (!api().cuCtxRecordEvent) return Wait::unsupported;  // Drivers before 555.
+WorkMarker::WorkMarker(Context context) {
+  if (!api().cuCtxRecordEvent) return;
   const CurrentContext current(context);
-  CUevent event = nullptr;
-  api().cuEventCreate(&event, CU_EVENT_DISABLE_TIMING);
-  int code = api().cuCtxRecordEvent.attempt(context, event);
-  const bool recorded = code == CUDA_SUCCESS;
-  if (recorded) {
-    poll_until(deadline_ns,
-               [&] { return (code = api().cuEventQuery.attempt(event)) != CUDA_ERROR_NOT_READY; });
-  }
-  api().cuEventDestroy.attempt(event);
+  api().cuEventCreate(&event_, CU_EVENT_DISABLE_TIMING);
+  const int code = api().cuCtxRecordEvent.attempt(context, event_);
+  if (code == CUDA_SUCCESS) return;
+  api().cuEventDestroy.attempt(std::exchange(event_, nullptr));
+  if (code != CUDA_ERROR_NOT_SUPPORTED) throw VendorError(Library::driver, "cuCtxRecordEvent", code);
+}
+
+WorkMarker::~WorkMarker() {
+  if (event_ != nullptr) api().cuEventDestroy.attempt(event_);
+}
+
+WorkMarker::Wait WorkMarker::wait(std::uint64_t deadline_ns) const {
+  if (event_ == nullptr) return Wait::unsupported;
+  // In any other mode, a query invalidates a capture that another thread has begun.
+  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+  api().cuThreadExchangeStreamCaptureMode(&mode);
+  int code = CUDA_SUCCESS;
+  poll_until(deadline_ns, [&] { return (code = api().cuEventQuery.attempt(event_)) != CUDA_ERROR_NOT_READY; });
+  api().cuThreadExchangeStreamCaptureMode.attempt(&mode);
   if (code == CUDA_SUCCESS) return Wait::finished;
   if (code == CUDA_ERROR_NOT_READY) return Wait::timed_out;
-  if (code == CUDA_ERROR_NOT_SUPPORTED) return Wait::unsupported;
-  throw VendorError(Library::driver, recorded ? "cuEventQuery" : "cuCtxRecordEvent", code);
+  throw VendorError(Library::driver, "cuEventQuery", code);
+}
+
+void synchronise(Context context) {
+  const CurrentContext current(context);
+  api().cuCtxSynchronize();
 }
 
 }  // namespace lightgap::agent::driver

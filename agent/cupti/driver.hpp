@@ -9,6 +9,7 @@
 #include <vector>
 
 struct CUctx_st;
+struct CUevent_st;
 struct CUstream_st;
 struct CUgraph_st;
 struct CUgraphNode_st;
@@ -77,9 +78,25 @@ std::vector<CUgraphNode_st*> nodes_of(CUgraph_st* graph);
 enum class Capture { none, this_stream, another_stream };
 Capture capture_status(Stream stream) noexcept;
 
-enum class Wait { finished, timed_out, unsupported };
-// Waits for all work that the context has been given, by polling. Unlike a synchronisation, it
-// cannot hang on a kernel that waits for a peer. No stream may be capturing.
-Wait wait_for_work(Context context, std::uint64_t deadline_ns);
+// Marks the end of all work that a context has been given. Unlike a synchronisation, waiting for it
+// cannot hang on a kernel that waits for a peer.
+class WorkMarker {
+ public:
+  enum class Wait { finished, timed_out, unsupported };
+
+  // No stream may be capturing now; one may begin later.
+  explicit WorkMarker(Context context);
+  ~WorkMarker();
+  WorkMarker(const WorkMarker&) = delete;
+  WorkMarker& operator=(const WorkMarker&) = delete;
+
+  bool is_supported() const { return event_ != nullptr; }  // From driver 555 on.
+  Wait wait(std::uint64_t deadline_ns) const;
+
+ private:
+  CUevent_st* event_ = nullptr;
+};
+
+void synchronise(Context context);
 
 }  // namespace lightgap::agent::driver

@@ -99,6 +99,11 @@ bool Layouts::is_learning(const Kernel& graph) const {
   return found != graphs_.end() && !found->second.layout && !found->second.communicates;
 }
 
+bool Layouts::any_unknown() const {
+  const std::lock_guard lock(mutex_);
+  return std::any_of(graphs_.begin(), graphs_.end(), [](const auto& known) { return !known.second.layout; });
+}
+
 std::shared_ptr<const Layout> Layouts::of(const Kernel& graph) const {
   const std::lock_guard lock(mutex_);
   const auto found = graphs_.find(&graph);

@@ -45,6 +45,7 @@ class Layouts {
 
   bool is_learning(const Kernel& graph) const;
   bool any_communicates() const { return any_communicates_; }
+  bool any_unknown() const;
   std::shared_ptr<const Layout> of(const Kernel& graph) const;
 
   // Starts to follow a graph.

@@ -22,6 +22,8 @@ inline constexpr std::uint32_t kClosed = 1;
 inline constexpr std::uint32_t kCountersHeld = 2;
 inline constexpr std::uint32_t kCapturing = 4;
 inline constexpr std::uint32_t kSettling = 8;  // After an attach, until the host's state is known.
+inline constexpr std::uint32_t kEnding = 16;   // The session takes no more launches.
+inline constexpr std::uint32_t kExiting = 32;  // The exit handler has run.
 
 inline std::atomic<std::uint32_t> flags = 0;
 
@@ -43,6 +45,7 @@ class Turn {
 
   // Holds other threads back until the turn ends. False if one is still inside a call at the deadline.
   bool close_fence(const Session& session, std::uint64_t deadline_ns);
+  void open_fence();
 
  private:
   ThreadState* thread_;

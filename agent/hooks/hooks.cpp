@@ -2,13 +2,12 @@
 
 #include <cupti_driver_cbid.h>
 
-#include <optional>
+#include <memory>
 
 #include "agent/cupti/subscriber.hpp"
 #include "agent/hooks/graph_hooks.hpp"
 #include "agent/session/session.hpp"
 #include "agent/support/call_log.hpp"
-#include "agent/support/guest.hpp"
 
 namespace lightgap::agent::hooks {
 namespace {
@@ -84,6 +83,8 @@ void on_end_capture(Hook hook, const CUpti_CallbackData& data) {
 }
 
 [[gnu::noinline]] void on_other_call(ThreadState& thread, Hook hook, const CUpti_CallbackData& data) {
+  // These are CUPTI's own calls, from a replay.
+  if (thread.measuring) return;
   if (hook.call == Call::begin_capture) return on_begin_capture(thread, hook, data);
   const InsideAgent inside(thread);
   const bool entering = data.callbackSite == CUPTI_API_ENTER;
@@ -192,14 +193,13 @@ void set_level(Level wanted) {
   if (wanted == Level::none) unsubscribe();
 }
 
-bool route_to(Session* session, std::uint64_t deadline_ns) {
-  const Session* previous = current.exchange(session);
-  return previous == nullptr || poll_until(deadline_ns, [&] {
-           for (const ThreadState* thread = ThreadState::first(); thread != nullptr; thread = thread->next) {
-             if (thread->session == previous) return false;
-           }
-           return true;
-         });
+void route_to(Session* session) { current = session; }
+
+bool is_in_use(const Session& session) {
+  for (const ThreadState* thread = ThreadState::first(); thread != nullptr; thread = thread->next) {
+    if (thread->session == &session) return true;
+  }
+  return false;
 }
 
 void finalize(ThreadState& thread) {

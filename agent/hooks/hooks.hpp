@@ -23,9 +23,12 @@ enum class Level {
 // Throws Error, and then leaves the level as it was.
 void set_level(Level level);
 
-// Makes `session` the one that launches go to; null for none. Returns false if, at the deadline, some
-// thread is still inside a call under the previous one, which must then never be destroyed.
-bool route_to(Session* session, std::uint64_t deadline_ns);
+// Makes `session` the one that launches go to; null for none.
+void route_to(Session* session);
+
+// Whether some thread is inside a call under this session. Until none is, the session must not be
+// destroyed, nor the level lowered: that thread needs its exit callback.
+bool is_in_use(const Session& session);
 
 // Shuts CUPTI down, from a callback on this thread as CUPTI asks, and leaves the level at none.
 void finalize(ThreadState& thread);

@@ -2,6 +2,8 @@
 
 #include <atomic>
 #include <cstdint>
+#include <optional>
+#include <utility>
 #include <vector>
 
 #include "agent/nvtx/range_stack.hpp"
@@ -56,11 +58,12 @@ struct ThreadState {
 // Marks the calls that this thread makes, for a while, as the agent's own.
 class InsideAgent {
  public:
-  explicit InsideAgent(ThreadState& thread) : thread_(thread) { thread_.inside_agent = true; }
-  ~InsideAgent() { thread_.inside_agent = false; }
+  explicit InsideAgent(ThreadState& thread) : thread_(thread), was_(std::exchange(thread.inside_agent, true)) {}
+  ~InsideAgent() { thread_.inside_agent = was_; }
 
  private:
   ThreadState& thread_;
+  bool was_;
 };
 
 }  // namespace lightgap::agent

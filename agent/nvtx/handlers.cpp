@@ -13,7 +13,7 @@
 namespace lightgap::agent {
 namespace {
 
-std::atomic<bool> connected = false;
+std::atomic<unsigned> connections = 0;
 
 // A message of any of NVTX's three kinds, as UTF-8.
 class Message {
@@ -135,10 +135,10 @@ bool install_nvtx_handlers(const void* (*get_export_table)(std::uint32_t)) noexc
   domains.set(NVTX_CBID_CORE2_DomainRegisterStringW, &register_in<wchar_t>);
   domains.set(NVTX_CBID_CORE2_DomainCreateA, &by_default<register_in<char>, const char*>);
   domains.set(NVTX_CBID_CORE2_DomainCreateW, &by_default<register_in<wchar_t>, const wchar_t*>);
-  connected = true;
+  ++connections;
   return true;
 }
 
-bool nvtx_connected() noexcept { return connected; }
+unsigned nvtx_connections() noexcept { return connections; }
 
 }  // namespace lightgap::agent

@@ -9,7 +9,7 @@ namespace lightgap::agent {
 // comes first.
 bool install_nvtx_handlers(const void* (*get_export_table)(std::uint32_t id)) noexcept;
 
-// Whether any library's NVTX reaches the agent. One that started before the agent was loaded never will.
-bool nvtx_connected() noexcept;
+// How many libraries' NVTX reaches the agent. One that started before the agent was loaded never will.
+unsigned nvtx_connections() noexcept;
 
 }  // namespace lightgap::agent

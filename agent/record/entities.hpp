@@ -33,16 +33,16 @@ struct Tally {
 struct Progress {
   std::uint64_t measured = 0;
   std::uint64_t replayed = 0;
-  std::uint64_t measured_in_burst = 0;
   std::uint32_t empty_results = 0;
   std::vector<std::uint32_t> group_samples;  // By live group.
   std::optional<double> compute_pct;         // The highest seen.
   std::optional<double> memory_pct;
   double counter_duration_ns = 0;
-  std::uint64_t needed_wait_ns = 0;  // More than a wait for earlier work that timed out.
+  std::uint32_t timeouts = 0;  // Of the wait for earlier work.
+  std::uint64_t retry_at_launch = 0;
   double recent_ns = 0;
   std::uint64_t launches_when_aged = 0;
-  bool favoured = true;
+  bool favoured = false;  // It comes first when the budget is scarce.
   bool nodes_unmatched = false;  // For a graph.
 
   std::optional<Verdict> verdict() const { return classify(compute_pct, memory_pct); }
@@ -67,7 +67,7 @@ struct Kernel {
 
   std::atomic<bool> wanted = false;    // Worth asking the meter about.
   std::atomic<bool> may_wait = false;  // For a peer: it communicates, or is a graph that might.
-  std::atomic<bool> tuned = false;     // Its measurements in bursts turned out to be a tuner's.
+  std::atomic<bool> tuned = false;     // Its measurements so far turned out to be a tuner's.
   std::atomic<std::uint64_t> launches = 0;
   std::atomic<std::uint64_t> timed = 0;
   std::atomic<std::uint64_t> timed_ns = 0;

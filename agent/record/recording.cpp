@@ -105,7 +105,7 @@ std::vector<std::string> Recording::take_frames(bool last) {
     if (was != chip && !is_listed) backlog.devices.push_back(device);
   }
   gather_definitions(backlog, std::exchange(defined_, sizes), sizes);
-  gather_counts(backlog, false);
+  gather_counts(backlog, last);
   for (const Measurement& measurement : entries_.measurements) {
     const auto [set, is_new] = metric_sets_.try_emplace(measurement.config, metric_sets_.size() + 1);
     if (is_new) backlog.metric_sets.emplace_back(*set);

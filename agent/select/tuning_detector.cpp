@@ -85,7 +85,7 @@ TuningDetector::Step TuningDetector::ordinary(const Site& site) {
                          site.kernel->symbol == previous_.candidates.front()->symbol;
   state_ = State::ordinary;
   remember(site);
-  return {.hold = candidate};
+  return {.candidate = candidate};
 }
 
 TuningDetector::Step TuningDetector::after_sync(const Site& site, Listener& listener) {
@@ -93,7 +93,7 @@ TuningDetector::Step TuningDetector::after_sync(const Site& site, Listener& list
     ++fills_since_sync_;
     early_fills_.push_back(&site);
     remember(site);
-    return {.hold = event_since_sync_};
+    return {.timed = event_since_sync_};
   }
   const Site* warm_up = event_since_sync_ && !site.kernel->symbol->fills ? warm_up_of(*site.kernel) : nullptr;
   if (warm_up != nullptr && fills_since_sync_ > 0) {
@@ -126,7 +126,7 @@ TuningDetector::Step TuningDetector::within_burst(const Site& site, Listener& li
   }
   if (state_ == State::first_round || event_since_sync_ || fills_since_sync_ > 0) return {burst_.id, true};
   // Only Triton warms up between its rounds, and nothing times that.
-  if (burst_.style == Burst::Style::triton) return {burst_.id, burst_.is_tuning};
+  if (burst_.style == Burst::Style::triton) return {.burst = burst_.id, .candidate = burst_.is_tuning};
   close_burst();
   return ordinary(site);
 }

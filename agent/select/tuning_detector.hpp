@@ -47,7 +47,8 @@ class TuningDetector {
 
   struct Step {
     std::uint32_t burst = 0;  // The burst that this launch belongs to.
-    bool hold = false;        // Measuring it could change a timing, or would be spent on a candidate.
+    bool timed = false;       // Measuring it could change a benchmark's result.
+    bool candidate = false;   // It is a tuner's, though nothing times it.
   };
 
   Step on_launch(const Site& site, Listener& listener) {

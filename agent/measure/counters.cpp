@@ -1,0 +1,51 @@
+#include "agent/measure/counters.hpp"
+
+#include "agent/cupti/activity.hpp"
+#include "agent/hooks/fence.hpp"
+#include "schema/error.hpp"
+
+namespace lightgap::agent {
+
+// CUPTI 12.8 and 12.9 are reported to yield no ranges while kernels are traced.
+Counters::Counters(std::uint32_t cupti_version) : displace_tracing(cupti_version >= 26 && cupti_version <= 28) {}
+
+bool Counters::take(const RangeProfiler::Setup& setup, const std::string& gpu_uuid, std::uint64_t deadline_ns) {
+  if (profiler_ && profiler_->setup() == setup) return true;
+  gpu_uuid == gpu_uuid_ ? disable_profiler() : release();
+  gpu_uuid_ = gpu_uuid;
+  if (!lock_ && !lock_.emplace(gpu_uuid, deadline_ns).is_held()) {
+    release();
+    return false;
+  }
+  attention::set(attention::kCountersHeld, true);
+  if (displace_tracing && !std::exchange(tracing_paused_, true)) activity::pause(true);
+  try {
+    const driver::CurrentContext current(setup.context);
+    profiler_.emplace(setup);
+  } catch (...) {
+    release();
+    throw;
+  }
+  return true;
+}
+
+void Counters::disable_profiler() noexcept {
+  if (!profiler_) return;
+  try {
+    const driver::CurrentContext current(profiler_->setup().context);
+    profiler_.reset();
+  } catch (const Error&) {
+    // A context that is being destroyed cannot be made current, and CUPTI's object still names it.
+    profiler_.reset();
+  }
+}
+
+void Counters::release() noexcept {
+  if (!lock_) return;
+  disable_profiler();
+  lock_.reset();
+  if (std::exchange(tracing_paused_, false)) activity::pause(false);
+  attention::set(attention::kCountersHeld, false);
+}
+
+}  // namespace lightgap::agent

@@ -1,0 +1,38 @@
+#pragma once
+
+// The process's hold on one GPU's counters, in one configuration. Use under the Turn, with the fence
+// closed and the context's work finished: taking and releasing them both synchronise.
+
+#include <optional>
+
+#include "agent/cupti/range_profiler.hpp"
+#include "agent/measure/gpu_lock.hpp"
+
+namespace lightgap::agent {
+
+class Counters {
+ public:
+  explicit Counters(std::uint32_t cupti_version);
+  ~Counters() { release(); }
+
+  // Null while they are not held.
+  RangeProfiler* profiler() { return profiler_ ? &*profiler_ : nullptr; }
+  bool are_wanted_elsewhere() const { return lock_ && lock_->is_wanted_elsewhere(); }
+
+  // False if another process has them until the deadline. Throws Error.
+  bool take(const RangeProfiler::Setup& setup, const std::string& gpu_uuid, std::uint64_t deadline_ns);
+  void release() noexcept;
+
+  // Whether tracing pauses while they are held. Change it only while they are not.
+  bool displace_tracing = false;
+
+ private:
+  void disable_profiler() noexcept;
+
+  std::string gpu_uuid_;
+  std::optional<GpuLock> lock_;
+  std::optional<RangeProfiler> profiler_;
+  bool tracing_paused_ = false;
+};
+
+}  // namespace lightgap::agent
