@@ -52,6 +52,10 @@ bool is_preloaded(std::string_view path) {
 
 }  // namespace
 
+// The linker sends this library's registrations of static destructors here. None may run: the host's
+// threads, and ours, call into the agent until the process is gone.
+extern "C" int __wrap___cxa_atexit(void (*)(void*), void*, void*) noexcept { return 0; }
+
 LIGHTGAP_ENTRY_POINT int InitializeInjection() noexcept {
   start_with_cuda();
   return 1;

@@ -57,10 +57,7 @@ std::optional<Request> Agenda::request_for(const Launch& launch, Site& site, con
     if (replays && std::ranges::any_of(nodes, is_selected) && ask_for_nodes(request)) return request;
     // The whole graph's counters say nothing about a part of it.
     if (nodes.empty() || !std::ranges::all_of(nodes, is_selected)) {
-      if (!std::ranges::any_of(nodes, [](const Site* node) { return node->kernel->symbol->selected; }) ||
-          std::ranges::any_of(nodes, is_selected)) {
-        kernel.wanted = false;
-      }
+      site.wanted = false;
       return std::nullopt;
     }
   } else if (replays) {

@@ -76,7 +76,7 @@ bool Meter::is_affordable(const Kernel& kernel) {
 }
 
 bool Meter::begin(ThreadState& thread, const Launch& launch, Site& site) noexcept {
-  if (!is_on() || attention::any(attention::kCapturing | attention::kSettling | attention::kExiting)) return false;
+  if (!is_on() || attention::any(attention::kCapturing | attention::kSettling)) return false;
   if (steady_ns() < resting_until_ns_.load(std::memory_order_relaxed)) return false;
   const InsideAgent inside(thread);
   Turn turn(thread);
@@ -249,7 +249,10 @@ void Meter::context_ends(driver::Context context, const Turn&) {
   if (counters_.profiler() != nullptr && counters_.profiler()->setup().context == context) counters_.release();
 }
 
-void Meter::conclude(const Turn&) {
+void Meter::close(ThreadState& thread) {
+  closed_ = true;
+  const Turn turn(thread, kReleaseWaitNs);
+  if (!turn) return;
   check_for_peers();
   modes_.conclude();
 }

@@ -58,8 +58,7 @@ class Meter {
   // False if they are still held at the deadline.
   bool release_counters(Turn& turn, std::uint64_t deadline_ns) noexcept;
   // Nothing is measured afterwards.
-  void close() { closed_ = true; }
-  void conclude(const Turn& turn);
+  void close(ThreadState& thread);
 
  private:
   void check_for_peers();

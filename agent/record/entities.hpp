@@ -87,6 +87,7 @@ struct Site {
   std::uint32_t graph = 0;
   bool selected = true;  // By the name and NVTX filters.
 
+  std::atomic<bool> wanted = true;  // False for a graph whose nodes are out of scope under this range.
   std::atomic<std::uint64_t> launches = 0;
   std::atomic<std::uint64_t> unselected = 0;
 

@@ -32,6 +32,11 @@ bool Journal::has_room_for_measurements() const {
   return entries_.measurements.size() < kMostMeasurements;
 }
 
+bool Journal::is_pressing() const {
+  const std::lock_guard lock(mutex_);
+  return !entries_.measurements.empty() || entries_.timings.size() >= kPressingTimings;
+}
+
 void Journal::take(Entries& recycled) {
   recycled.timings.clear();
   recycled.measurements.clear();

@@ -48,6 +48,7 @@ struct Totals {
 class Journal {
  public:
   static constexpr std::size_t kMostTimings = 2 * limits::kRowsPerChunk;
+  static constexpr std::size_t kPressingTimings = kMostTimings / 8;
   static constexpr std::size_t kMostMeasurements = 4096;
 
   struct Entries {
@@ -67,6 +68,8 @@ class Journal {
   void note(std::string_view id, std::string text);
 
   bool has_room_for_measurements() const;
+  // Whether the entries should not wait for the next regular chunk: they are dear, or many.
+  bool is_pressing() const;
 
   // Exchanges the entries for `recycled`, whose memory is used again.
   void take(Entries& recycled);

@@ -6,6 +6,7 @@
 
 #include "agent/cupti/range_profiler.hpp"
 #include "agent/cupti/subscriber.hpp"
+#include "agent/support/exit_handler.hpp"
 #include "agent/support/guest.hpp"
 
 namespace lightgap::agent {
@@ -56,6 +57,8 @@ void Resolver::describe_devices() {
     }
   }
   catalogue_.set_devices(std::move(devices));
+  // By the first launch, the CUDA runtime has registered the handler that shuts it down.
+  renew_exit_handler();
 }
 
 Kernel& Resolver::add_kernel(ThreadState& thread, const Launch& launch) {

@@ -30,7 +30,7 @@ void Tracer::consume(std::span<const Record> records, std::uint64_t dropped) {
     parts_.journal.totals.dropped_by_cupti += dropped;
     parts_.layouts.distrust_observations();
   }
-  if (parts_.journal.add_timings(rows_) >= limits::kRowsPerChunk / 2) on_backlog_();
+  if (parts_.journal.add_timings(rows_) >= Journal::kPressingTimings) on_backlog_();
 }
 
 void Tracer::track_memory(const Record& record) {

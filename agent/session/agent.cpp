@@ -1,0 +1,223 @@
+#include "agent/session/agent.hpp"
+
+#include <fmt/core.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "agent/hooks/hooks.hpp"
+#include "agent/in_process.hpp"
+#include "agent/session/attachments.hpp"
+#include "agent/session/service_thread.hpp"
+#include "agent/session/whole_run.hpp"
+#include "agent/support/exit_handler.hpp"
+#include "agent/support/guest.hpp"
+#include "agent/transport/control_server.hpp"
+#include "schema/error.hpp"
+#include "schema/paths.hpp"
+
+namespace lightgap::agent {
+namespace {
+
+constexpr std::uint64_t kSecond = 1000 * kMillisecond;
+// How long the kernels in flight get at exit, and how long the host waits for the agent's thread.
+constexpr std::uint64_t kExitDrainNs = 2 * kSecond;
+constexpr std::uint64_t kExitWaitNs = 5 * kSecond;
+// At the end of an in-process recording. A collective may be waiting for a launch that comes later.
+constexpr std::uint64_t kStopWaitNs = 600 * kSecond;
+constexpr std::uint64_t kStopWaitBesideHazardsNs = 10 * kSecond;
+
+// Created once and never destroyed. `mutex` guards the stage, the attachments and the whole run's start.
+struct Agent {
+  explicit Agent(OptionList own) : attachments(stage, std::move(own)) {}
+
+  bool tend(ThreadState& thread) {
+    const std::lock_guard lock(mutex);
+    if (WholeRun* run = whole_run) run->relay_warnings();
+    // The exit handlers of CUDA's own libraries may be running.
+    return !has_exited && stage.tend(thread);
+  }
+
+  void listen(const std::string& folder) {
+    if (control != nullptr) return;
+    control = new ControlServer(folder, [this](const std::shared_ptr<Outbox>& client, ControlRequest request) {
+      service.post([this, client, request = std::move(request)](ThreadState& thread) {
+        const std::lock_guard lock(mutex);
+        if (!has_exited) attachments.handle(thread, client, request);
+      });
+    });
+  }
+
+  std::mutex mutex;
+  Stage stage{[this] { service.hurry(); }};
+  Attachments attachments;
+  std::atomic<WholeRun*> whole_run = nullptr;
+  std::atomic<ControlServer*> control = nullptr;
+  std::atomic<bool> has_exited = false;
+  ServiceThread service{[this](ThreadState& thread) { return tend(thread); }};
+};
+
+std::atomic<Agent*> instance = nullptr;
+std::atomic<pid_t> owner = 0;
+
+// Null in a forked child, which has none of the agent's threads.
+Agent* running_agent() { return owner == getpid() ? instance.load() : nullptr; }
+
+// Runs at a C boundary. The host goes on whatever happens.
+template <typename Action>
+bool reporting_failure(const Action& action) noexcept {
+  try {
+    action();
+    return true;
+  } catch (const std::exception& error) {
+    warn(error.what());
+    return false;
+  }
+}
+
+ThreadState& this_thread() {
+  ThreadState* thread = ThreadState::current();
+  if (thread == nullptr) throw std::bad_alloc();
+  return *thread;
+}
+
+void drain_at_exit() noexcept {
+  Agent* agent = running_agent();
+  if (agent == nullptr || attention::any(attention::kExiting)) return;
+  reporting_failure([&] {
+    const auto drain = [agent](ThreadState& thread) {
+      const std::lock_guard lock(agent->mutex);
+      agent->has_exited = true;
+      agent->stage.drain(thread, steady_ns() + kExitDrainNs);
+    };
+    agent->service.run(drain, kExitWaitNs);
+    attention::set(attention::kExiting, true);
+  });
+}
+
+void finish_streams(Agent& agent) {
+  const auto client = std::make_shared<Attachments::Client>();
+  const auto abandon = [&agent, client](ThreadState&) {
+    const std::lock_guard lock(agent.mutex);
+    agent.stage.abandon();
+    *client = agent.attachments.say_goodbye();
+  };
+  if (agent.service.run(abandon, kExitWaitNs) && *client) (*client)->await_closing(kSecond);
+  if (ControlServer* control = agent.control) control->remove_socket();
+  if (WholeRun* run = agent.whole_run) run->finish();
+}
+
+// SIGTERM runs no exit handler, so the streams are finished first.
+void kill_host() noexcept {
+  drain_at_exit();
+  finish_at_unload();
+  kill(getpid(), SIGTERM);
+}
+
+Agent& the_agent(const OptionList& own) {
+  static std::mutex creating;
+  if (owner != 0 && owner != getpid()) {
+    throw Error("this process was forked after CUDA had started, and CUDA does not work in such a child. Start it "
+                "with exec, as Python's 'spawn' method does.");
+  }
+  const std::lock_guard lock(creating);
+  if (instance == nullptr) {
+    instance = new Agent(own);
+    owner = getpid();
+    pthread_atfork(nullptr, nullptr, hooks::disable_after_fork);
+    hooks::on_kill_due(kill_host);
+    set_exit_handler(drain_at_exit);
+  }
+  return *instance;
+}
+
+bool is_a_target(const Options& options) {
+  const char* application = std::getenv(kApplicationPidVariable);
+  return !options.application_only || application == nullptr || application == std::to_string(getpid());
+}
+
+Options options_of_process(const OptionList& own) {
+  try {
+    return parse_options(own);
+  } catch (const Error& error) {
+    throw Error(fmt::format("not profiling, because a LIGHTGAP_ variable is wrong: {}", error.what()));
+  }
+}
+
+Window& window_in_process(Agent* agent) {
+  if (agent == nullptr || !agent->stage.inner) throw Error("no recording is running. Start one first.");
+  return *agent->stage.inner;
+}
+
+}  // namespace
+
+void start_with_cuda() noexcept {
+  static std::atomic<bool> started = false;
+  if (started.exchange(true)) return;
+  reporting_failure([] {
+    const OptionList own = options_from_environment();
+    const Options options = options_of_process(own);
+    if (!is_a_target(options)) return;
+    Agent& agent = the_agent(own);
+    ThreadState& thread = this_thread();
+    const InsideAgent inside(thread);
+    const std::lock_guard lock(agent.mutex);
+    if (options.dormant) {
+      agent.listen(runtime_directory());
+      if (options.remember_graphs) agent.stage.remember_graphs(options);
+      return;
+    }
+    agent.whole_run = new WholeRun(thread, agent.stage, options, own);
+    try {
+      agent.listen(runtime_directory());
+    } catch (const Error&) {
+      // The recording needs no control socket. It is only missing from `lightgap ps`.
+    }
+  });
+}
+
+bool start_by_injection(const char* folder) noexcept {
+  return reporting_failure([&] { the_agent({}).listen(folder); });
+}
+
+void finish_at_unload() noexcept {
+  if (Agent* agent = running_agent()) reporting_failure([&] { finish_streams(*agent); });
+}
+
+void start_in_process(const OptionList& given) {
+  const Options options = parse_options(given);
+  ThreadState& thread = this_thread();
+  const InsideAgent inside(thread);
+  // This may call start_with_cuda, so it comes before any lock.
+  if (instance == nullptr || running_agent() != nullptr) driver::initialise();
+  Agent& agent = the_agent({});
+  const std::lock_guard lock(agent.mutex);
+  if (agent.stage.inner) throw Error("a recording is already running in this process. Stop it first: they do not nest.");
+  if (agent.has_exited) throw Error("the process is exiting. Start the recording earlier.");
+  agent.attachments.give_way(thread);
+  Window window = make_window(options, given, std::make_shared<Outbox>(Outbox::kUnbounded));
+  if (const WholeRun* run = agent.whole_run) window.copy = run->outbox();
+  agent.stage.open(thread, agent.stage.inner, std::move(window), options, Session::Start::in_process);
+}
+
+void note_in_process(std::string_view id, std::string text) {
+  Agent* agent = running_agent();
+  const auto lock = agent != nullptr ? std::unique_lock(agent->mutex) : std::unique_lock<std::mutex>();
+  window_in_process(agent).recording->journal.note(id, std::move(text));
+}
+
+std::string stop_in_process() {
+  Agent* agent = running_agent();
+  const auto lock = agent != nullptr ? std::unique_lock(agent->mutex) : std::unique_lock<std::mutex>();
+  const bool beside_hazards = window_in_process(agent).session->has_seen_hazards();
+  ThreadState& thread = this_thread();
+  const InsideAgent inside(thread);
+  // A host may stop its recording from a static destructor, which can call CUDA as well as the agent can.
+  const auto outbox = agent->stage.close(thread, agent->stage.inner, steady_ns() + (beside_hazards ? kStopWaitBesideHazardsNs : kStopWaitNs));
+  std::string capture;
+  while (const auto frame = outbox->try_pop()) capture += *frame;
+  return capture;
+}
+
+}  // namespace lightgap::agent

@@ -1,0 +1,40 @@
+#pragma once
+
+// Answers the requests that come over the control socket. Used by one thread at a time, like the stage.
+
+#include "agent/session/stage.hpp"
+#include "agent/transport/control_messages.hpp"
+
+namespace lightgap::agent {
+
+class Attachments {
+ public:
+  // A client is known by the outbox of its connection.
+  using Client = std::shared_ptr<Outbox>;
+
+  // `own` are the options that the process was started with.
+  Attachments(Stage& stage, OptionList own) : stage_(stage), own_(std::move(own)) {}
+
+  void handle(ThreadState& thread, const Client& client, const ControlRequest& request);
+
+  // Ends the window, if one is open, and goes dormant.
+  void detach(ThreadState& thread);
+  void give_way(ThreadState& thread);
+
+  // After Stage::abandon. Refuses from then on, and returns the client that is to hear of it, if any.
+  Client say_goodbye();
+
+ private:
+  std::string_view state() const;
+  std::string status() const;
+  void attach(ThreadState& thread, const Client& client, const ControlRequest& request);
+  OptionList with_own_defaults(const OptionList& asked) const;
+
+  Stage& stage_;
+  OptionList own_;
+  Client client_;
+  bool is_scheduled_ = false;
+  bool is_exiting_ = false;
+};
+
+}  // namespace lightgap::agent

@@ -1,0 +1,78 @@
+#pragma once
+
+// One recording's hold on the host's launches: select, count, then time or measure.
+
+#include <functional>
+#include <memory>
+
+#include "agent/measure/meter.hpp"
+#include "agent/record/recording.hpp"
+#include "agent/record/tracer.hpp"
+
+namespace lightgap::agent {
+
+class Session final : private TuningDetector::Listener {
+ public:
+  enum class Start { with_cuda, in_process, attached };
+
+  // `on_news` asks for the next frames to be sent early.
+  Session(Options options, std::shared_ptr<Recording> recording, Start start, HostState& host,
+          std::function<void()> on_news);
+
+  // From the hooks, on the host's threads.
+  void enter(ThreadState& thread, const Launch& launch);
+  // True when --kill is due.
+  bool leave(ThreadState& thread, bool launched) {
+    if (thread.launching == nullptr) return false;
+    if (launched) thread.launching->count_launch();
+    return (thread.measuring || options_.kill) && finish_unusual_launch(thread, launched);
+  }
+  void before_capture(ThreadState& thread) { meter_.let_pass(thread, nullptr, true); }
+  void set_gate(bool open) { recording_->selector.set_gate(open); }
+  void graph_changed(const void* executable, std::uint32_t correlation) { layouts_.forget(executable, correlation); }
+  void context_ends(ThreadState& thread, driver::Context context);
+
+  // From whoever owns the session.
+  const Options& options() const { return options_; }
+  activity::Consumer& consumer() { return tracer_; }
+  void plan_ahead(ThreadState& thread);
+  // Call just before launches are routed here.
+  void begin();
+  // Call many times a second. With `flushing`, five times a second, it also collects the timings.
+  void tend(ThreadState& thread, bool flushing);
+  // Frees the counters, waits for the work in flight and collects its timings.
+  void drain(ThreadState& thread, std::uint64_t deadline_ns, bool for_good);
+  // For an exit, after which launches are still counted and timed.
+  void stop_measuring(ThreadState& thread);
+  // False while the counters cannot be freed yet.
+  bool release_counters(ThreadState& thread);
+  bool has_seen_hazards() const { return meter_.has_seen_hazards(); }
+
+ private:
+  std::uint32_t next_burst_id() override { return ++bursts_; }
+  void found_tuning(const Burst& burst) override;
+
+  bool runs_in_session(ThreadState& thread, const Launch& launch);
+  void pass_closed_gate(ThreadState& thread, const Launch& launch);
+  void pass_transfer(ThreadState& thread, const Launch& launch, const Site& site);
+  void pass_hazard(ThreadState& thread, Kernel& kernel);
+  bool finish_unusual_launch(ThreadState& thread, bool launched);
+  void wait_for_work(Turn& turn, std::uint64_t deadline_ns);
+
+  const Options options_;
+  const std::shared_ptr<Recording> recording_;
+  const Start start_;
+  const std::uint64_t serial_;
+  HostState& host_;
+  std::function<void()> on_news_;
+  Layouts layouts_;
+  Resolver resolver_;
+  Tracer tracer_;
+  Meter meter_;
+  std::uint64_t began_ns_ = 0;
+  std::atomic<std::uint32_t> bursts_ = 0;
+  std::atomic<std::uint64_t> launches_towards_kill_ = 0;
+  std::atomic<bool> killed_ = false;
+};
+
+}  // namespace lightgap::agent
