@@ -27,7 +27,8 @@ void set_unless_set(const char* variable, const std::string& value) {
 
 bool is_preloaded(std::string_view path) {
   const char* preloads = std::getenv("LD_PRELOAD");
-  return preloads != nullptr && std::string_view(preloads).find(path.substr(path.rfind('/') + 1)) != std::string_view::npos;
+  return preloads != nullptr &&
+         std::string_view(preloads).find(path.substr(path.rfind('/') + 1)) != std::string_view::npos;
 }
 
 // Only sets variables. Subscribing to CUPTI this early is reported to crash, and a process that never
@@ -43,7 +44,8 @@ bool is_preloaded(std::string_view path) {
     set_unless_set("CUDA_INJECTION64_PATH", path);
     set_unless_set(kApplicationPidVariable, std::to_string(getpid()));
   }
-  if (std::getenv("CUDA_INJECTION64_PATH") != nullptr) set_unless_set(kJobStartVariable, std::to_string(epoch_ns()));
+  if (std::getenv("CUDA_INJECTION64_PATH") != nullptr)
+    set_unless_set(kJobStartVariable, std::to_string(epoch_ns()));
 } catch (...) {
   // Out of memory before main. The host will find that out for itself.
 }

@@ -223,7 +223,8 @@ WorkMarker::Wait WorkMarker::wait(std::uint64_t deadline_ns) const {
   CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
   api().cuThreadExchangeStreamCaptureMode(&mode);
   int code = CUDA_SUCCESS;
-  poll_until(deadline_ns, [&] { return (code = api().cuEventQuery.attempt(event_)) != CUDA_ERROR_NOT_READY; });
+  poll_until(deadline_ns,
+             [&] { return (code = api().cuEventQuery.attempt(event_)) != CUDA_ERROR_NOT_READY; });
   api().cuThreadExchangeStreamCaptureMode.attempt(&mode);
   if (code == CUDA_SUCCESS) return Wait::finished;
   if (code == CUDA_ERROR_NOT_READY) return Wait::timed_out;

@@ -22,7 +22,8 @@ std::vector<std::uint64_t> ids_of(const std::vector<Node>& nodes) {
 
 Layout layout_of(std::vector<Node> nodes) {
   std::erase_if(nodes, [](const Node& node) { return node.kernel->is_transfer(); });
-  std::sort(nodes.begin(), nodes.end(), [](const Node& left, const Node& right) { return left.start_ns < right.start_ns; });
+  std::sort(nodes.begin(), nodes.end(),
+            [](const Node& left, const Node& right) { return left.start_ns < right.start_ns; });
   Layout layout{.is_chain = true};
   for (const Node& node : nodes) {
     layout.is_chain = layout.is_chain && node.stream == nodes.front().stream;
@@ -54,7 +55,9 @@ void Layouts::observe(Kernel& graph, std::uint32_t launch, const Node& node) {
   const auto found = graphs_.find(&graph);
   if (found == graphs_.end()) return;
   Graph& known = found->second;
-  if (known.communicates || (known.changed_at != 0 && static_cast<std::int32_t>(launch - known.changed_at) < 0)) return;
+  if (known.communicates ||
+      (known.changed_at != 0 && static_cast<std::int32_t>(launch - known.changed_at) < 0))
+    return;
   if (node.kernel->may_wait) {
     known.communicates = any_communicates_ = true;
     known.launches.clear();

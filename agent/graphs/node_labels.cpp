@@ -8,7 +8,9 @@ constexpr std::size_t kMostVersions = 16;
 std::uint64_t hash_of_label(const std::shared_ptr<const Label>& label) { return label ? label->hash : 0; }
 
 // Correlation ids wrap around.
-bool is_before(std::uint32_t left, std::uint32_t right) { return static_cast<std::int32_t>(left - right) < 0; }
+bool is_before(std::uint32_t left, std::uint32_t right) {
+  return static_cast<std::int32_t>(left - right) < 0;
+}
 
 }  // namespace
 
@@ -25,7 +27,8 @@ void NodeLabels::assign(std::uint64_t node, std::shared_ptr<const Label> label) 
 void NodeLabels::created(std::uint64_t node, Label label) {
   if (label.ranges.empty()) return;
   const std::lock_guard lock(mutex_);
-  if (hash_of_label(last_created_) != label.hash) last_created_ = std::make_shared<const Label>(std::move(label));
+  if (hash_of_label(last_created_) != label.hash)
+    last_created_ = std::make_shared<const Label>(std::move(label));
   assign(node, last_created_);
 }
 
@@ -48,7 +51,8 @@ void NodeLabels::destroyed(const void* executable) {
   executables_.erase(executable);
 }
 
-void NodeLabels::updated(const void* executable, std::span<const std::uint64_t> nodes, std::uint32_t correlation) {
+void NodeLabels::updated(const void* executable, std::span<const std::uint64_t> nodes,
+                         std::uint32_t correlation) {
   const std::lock_guard lock(mutex_);
   const auto found = executables_.find(executable);
   if (found == executables_.end()) return;

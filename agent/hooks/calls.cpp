@@ -51,14 +51,16 @@ constexpr std::pair<std::string_view, Call> kCalls[] = {
 Hook hook_named(std::string_view name) {
   const std::string_view stem = name.substr(0, name.find('_'));
   for (const auto& [known, call] : kCalls) {
-    const bool matches = known.ends_with('*') ? stem.starts_with(known.substr(0, known.size() - 1)) : stem == known;
+    const bool matches =
+        known.ends_with('*') ? stem.starts_with(known.substr(0, known.size() - 1)) : stem == known;
     if (matches) return {call, name.ends_with("_ptsz")};
   }
   return {};
 }
 
 // cuLaunchCooperativeKernel's parameters, and the _ptsz forms', begin as cuLaunchKernel's do.
-static_assert(offsetof(cuLaunchKernel_params, hStream) == offsetof(cuLaunchCooperativeKernel_params, hStream) &&
+static_assert(offsetof(cuLaunchKernel_params, hStream) ==
+                  offsetof(cuLaunchCooperativeKernel_params, hStream) &&
               offsetof(cuLaunchKernel_params, hStream) == offsetof(cuLaunchKernel_ptsz_params, hStream));
 
 template <typename Params>
@@ -108,6 +110,8 @@ Launch read_launch(Hook hook, const CUpti_CallbackData& data) {
   return launch;
 }
 
-CUgraph graph_of_update(const CUpti_CallbackData& data) { return parameters<cuGraphExecUpdate_v2_params>(data).hGraph; }
+CUgraph graph_of_update(const CUpti_CallbackData& data) {
+  return parameters<cuGraphExecUpdate_v2_params>(data).hGraph;
+}
 
 }  // namespace lightgap::agent

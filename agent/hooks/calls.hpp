@@ -37,7 +37,9 @@ enum class Call : std::uint8_t {
 };
 
 inline bool gives_work(Call call) { return call != Call::none && call <= Call::memset; }
-inline bool builds_graphs(Call call) { return call >= Call::begin_capture && call <= Call::destroy_executable; }
+inline bool builds_graphs(Call call) {
+  return call >= Call::begin_capture && call <= Call::destroy_executable;
+}
 
 struct Hook {
   Call call = Call::none;
@@ -65,7 +67,8 @@ inline driver::Stream named_stream(Hook hook, driver::Stream stream) {
 CUgraph graph_of_update(const CUpti_CallbackData& data);
 
 inline bool succeeded(const CUpti_CallbackData& data) {
-  return data.functionReturnValue == nullptr || *static_cast<const CUresult*>(data.functionReturnValue) == CUDA_SUCCESS;
+  return data.functionReturnValue == nullptr ||
+         *static_cast<const CUresult*>(data.functionReturnValue) == CUDA_SUCCESS;
 }
 
 }  // namespace lightgap::agent

@@ -18,7 +18,8 @@ Turn::Turn(ThreadState& thread) : thread_(&thread), lock_(turns, std::defer_lock
 }
 
 Turn::Turn(ThreadState& thread, std::uint64_t timeout_ns)
-    : thread_(&thread), lock_(turns, std::chrono::system_clock::now() + std::chrono::nanoseconds(timeout_ns)) {}
+    : thread_(&thread),
+      lock_(turns, std::chrono::system_clock::now() + std::chrono::nanoseconds(timeout_ns)) {}
 
 Turn::~Turn() { open_fence(); }
 

@@ -17,14 +17,15 @@ std::vector<std::uint64_t> node_ids_of(CUgraph graph) {
 
 }  // namespace
 
-void on_graph_resource(NodeLabels& labels, ThreadState& thread, std::uint32_t id, const CUpti_ResourceData& data,
-                       bool process_scope) {
+void on_graph_resource(NodeLabels& labels, ThreadState& thread, std::uint32_t id,
+                       const CUpti_ResourceData& data, bool process_scope) {
   const auto* graph = static_cast<const CUpti_GraphData*>(data.resourceDescriptor);
   const auto node = graph != nullptr ? graph_node_id(graph->node) : std::nullopt;
   if (!node) return;
   if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED) {
     // Instantiation reports its copies as created too, which is no capture.
-    if (!thread.instantiating) labels.created(*node, {thread.hash_of_ranges(process_scope), thread.open_ranges(process_scope)});
+    if (!thread.instantiating)
+      labels.created(*node, {thread.hash_of_ranges(process_scope), thread.open_ranges(process_scope)});
   } else if (const auto original = graph_node_id(graph->originalNode)) {
     labels.cloned(*original, *node);
     if (thread.instantiating) thread.instantiating->emplace_back(*original, *node);
@@ -39,7 +40,8 @@ void on_graph_call(NodeLabels& labels, ThreadState& thread, Call call, const CUp
   auto clones = std::exchange(thread.instantiating, std::nullopt);
   if (!succeeded(data)) return;
   if (call == Call::update_graph) {
-    labels.updated(first_parameter<CUgraphExec>(data), node_ids_of(graph_of_update(data)), data.correlationId);
+    labels.updated(first_parameter<CUgraphExec>(data), node_ids_of(graph_of_update(data)),
+                   data.correlationId);
   } else if (call == Call::destroy_executable) {
     labels.destroyed(first_parameter<CUgraphExec>(data));
   } else if (clones) {

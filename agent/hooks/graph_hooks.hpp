@@ -2,17 +2,17 @@
 
 // Keeps NodeLabels up to date from CUPTI's callbacks.
 
+#include "agent/graphs/node_labels.hpp"
 #include "agent/hooks/calls.hpp"
 #include "agent/hooks/thread_state.hpp"
-#include "agent/graphs/node_labels.hpp"
 
 namespace lightgap::agent {
 
 inline constexpr CUpti_CallbackIdResource kGraphResources[] = {CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED,
                                                                CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED};
 
-void on_graph_resource(NodeLabels& labels, ThreadState& thread, std::uint32_t id, const CUpti_ResourceData& data,
-                       bool process_scope);
+void on_graph_resource(NodeLabels& labels, ThreadState& thread, std::uint32_t id,
+                       const CUpti_ResourceData& data, bool process_scope);
 
 // For instantiate_graph, update_graph and destroy_executable, at both callback sites.
 void on_graph_call(NodeLabels& labels, ThreadState& thread, Call call, const CUpti_CallbackData& data);

@@ -52,7 +52,8 @@ template <typename Action>
 void with_session(ThreadState& thread, const Action& action) {
   Session* session = join_session(thread, 0);
   if (session == nullptr) return;
-  const std::unique_ptr<ThreadState, void (*)(ThreadState*)> leaves(&thread, [](ThreadState* in) { leave_session(*in); });
+  const std::unique_ptr<ThreadState, void (*)(ThreadState*)> leaves(
+      &thread, [](ThreadState* in) { leave_session(*in); });
   action(*session);
 }
 
@@ -76,10 +77,12 @@ void on_begin_capture(ThreadState& thread, Hook hook, const CUpti_CallbackData& 
 
 void on_end_capture(Hook hook, const CUpti_CallbackData& data) {
   // A capture that was invalidated ends with an error, but it ends.
-  const CUresult result = succeeded(data) ? CUDA_SUCCESS : *static_cast<const CUresult*>(data.functionReturnValue);
+  const CUresult result =
+      succeeded(data) ? CUDA_SUCCESS : *static_cast<const CUresult*>(data.functionReturnValue);
   const driver::Stream stream = named_stream(hook, first_parameter<CUstream>(data));
   if (result == CUDA_ERROR_ILLEGAL_STATE || result == CUDA_ERROR_INVALID_HANDLE) return;
-  if (result == CUDA_SUCCESS || driver::capture_status(stream) != driver::Capture::this_stream) host().capture_ended(stream);
+  if (result == CUDA_SUCCESS || driver::capture_status(stream) != driver::Capture::this_stream)
+    host().capture_ended(stream);
 }
 
 [[gnu::noinline]] void on_other_call(ThreadState& thread, Hook hook, const CUpti_CallbackData& data) {
@@ -88,7 +91,8 @@ void on_end_capture(Hook hook, const CUpti_CallbackData& data) {
   if (hook.call == Call::begin_capture) return on_begin_capture(thread, hook, data);
   const InsideAgent inside(thread);
   const bool entering = data.callbackSite == CUPTI_API_ENTER;
-  if (builds_graphs(hook.call) && hook.call != Call::end_capture) on_graph_call(host().node_labels, thread, hook.call, data);
+  if (builds_graphs(hook.call) && hook.call != Call::end_capture)
+    on_graph_call(host().node_labels, thread, hook.call, data);
   if (!entering) {
     if (hook.call == Call::end_capture) on_end_capture(hook, data);
     if (hook.call == Call::unload || hook.call == Call::destroy_executable) ++host().handle_epoch;
@@ -100,7 +104,8 @@ void on_end_capture(Hook hook, const CUpti_CallbackData& data) {
     case Call::synchronise: return thread.tuning.on_synchronise();
     case Call::start_profiler:
     case Call::stop_profiler:
-      return with_session(thread, [&](Session& session) { session.set_gate(hook.call == Call::start_profiler); });
+      return with_session(thread,
+                          [&](Session& session) { session.set_gate(hook.call == Call::start_profiler); });
     case Call::update_graph:
     case Call::change_graph:
     case Call::destroy_executable:
@@ -126,18 +131,21 @@ void on_end_capture(Hook hook, const CUpti_CallbackData& data) {
   log_call(call.callbackSite == CUPTI_API_ENTER ? "enter" : "exit", driver_call_name(id), call.correlationId);
 }
 
-void CUPTIAPI on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* details) noexcept try {
+void CUPTIAPI on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                          const void* details) noexcept try {
   ThreadState* thread = ThreadState::current();
   if (thread == nullptr || thread->inside_agent || forked.load(std::memory_order_relaxed)) return;
   if (logs_callbacks) log_callback(domain, id, details);
-  if (domain == CUPTI_CB_DOMAIN_RESOURCE) return on_resource(*thread, id, *static_cast<const CUpti_ResourceData*>(details));
+  if (domain == CUPTI_CB_DOMAIN_RESOURCE)
+    return on_resource(*thread, id, *static_cast<const CUpti_ResourceData*>(details));
   if (domain != CUPTI_CB_DOMAIN_DRIVER_API || id >= table.size()) return;
 
   const auto& data = *static_cast<const CUpti_CallbackData*>(details);
   const Hook hook = table[id];
   if (gives_work(hook.call)) {
     if (data.callbackSite == CUPTI_API_EXIT) return on_work_exit(*thread, data);
-    if (Session* session = join_session(*thread, data.correlationId)) session->enter(*thread, read_launch(hook, data));
+    if (Session* session = join_session(*thread, data.correlationId))
+      session->enter(*thread, read_launch(hook, data));
   } else if (hook.call != Call::none) {
     on_other_call(*thread, hook, data);
   } else if (finalizing_thread == thread && data.callbackSite == CUPTI_API_EXIT) {
@@ -148,13 +156,16 @@ void CUPTIAPI on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId i
   // The host's call goes on as if we were not there.
 }
 
-bool is_hooked(Call call, Level at) { return at == Level::all ? call != Call::none : at == Level::graphs && builds_graphs(call); }
+bool is_hooked(Call call, Level at) {
+  return at == Level::all ? call != Call::none : at == Level::graphs && builds_graphs(call);
+}
 
 void change_callbacks(Level from, Level to) {
   for (std::uint32_t id = 0; id < table.size(); ++id) {
     const bool wanted = is_hooked(table[id].call, to);
     if (wanted == is_hooked(table[id].call, from)) continue;
-    wanted ? subscriber->enable(CUPTI_CB_DOMAIN_DRIVER_API, id) : subscriber->disable(CUPTI_CB_DOMAIN_DRIVER_API, id);
+    wanted ? subscriber->enable(CUPTI_CB_DOMAIN_DRIVER_API, id)
+           : subscriber->disable(CUPTI_CB_DOMAIN_DRIVER_API, id);
   }
   if (from != Level::none) return;
   subscriber->enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
@@ -180,7 +191,8 @@ void set_level(Level wanted) {
     table = build_hook_table();
     logs_callbacks = call_log_enabled();
   }
-  if (work_call_ids().empty()) throw Error("CUPTI does not name the driver's launch calls. Run 'lightgap doctor'.");
+  if (work_call_ids().empty())
+    throw Error("CUPTI does not name the driver's launch calls. Run 'lightgap doctor'.");
   if (subscriber == nullptr) subscriber = new Subscriber(on_callback);
   try {
     change_callbacks(level, wanted);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "agent/hooks/host_state.hpp"
+#include "agent/hooks/thread_state.hpp"
 
 namespace lightgap::agent {
 

@@ -24,6 +24,8 @@ struct ThreadState {
   // The agent's own driver calls may trigger callbacks too.
   bool inside_agent = false;
 
+  bool is_exiting = false;  // It has run the agent's exit handler.
+
   // The call in progress.
   bool measuring = false;
   std::uint32_t correlation = 0;
@@ -58,7 +60,8 @@ struct ThreadState {
 // Marks the calls that this thread makes, for a while, as the agent's own.
 class InsideAgent {
  public:
-  explicit InsideAgent(ThreadState& thread) : thread_(thread), was_(std::exchange(thread.inside_agent, true)) {}
+  explicit InsideAgent(ThreadState& thread)
+      : thread_(thread), was_(std::exchange(thread.inside_agent, true)) {}
   ~InsideAgent() { thread_.inside_agent = was_; }
 
  private:

@@ -19,14 +19,17 @@ DevicePlan* Agenda::plan_for(std::uint32_t device, driver::Context context) {
   if (known == plans_.end()) {
     initialise_profiler();
     if (const std::string obstacle = obstacle_to_profiling(device); !obstacle.empty()) {
-      parts_.modes.give_up("counters-unsupported",
-                           fmt::format("CUPTI cannot read GPU {}'s counters, because of {}. Kernels have times but no "
-                                       "Speed of Light.", device, obstacle));
+      parts_.modes.give_up(
+          "counters-unsupported",
+          fmt::format("CUPTI cannot read GPU {}'s counters, because of {}. Kernels have times but no "
+                      "Speed of Light.",
+                      device, obstacle));
       return nullptr;
     }
     const std::string chip = chip_name_of(device);
     parts_.recording.catalogue.set_chip(device, chip);
-    known = plans_.try_emplace(device, ChipPlans::of(chip, context), parts_.options, parts_.recording.journal).first;
+    known = plans_.try_emplace(device, ChipPlans::of(chip, context), parts_.options, parts_.recording.journal)
+                .first;
   }
   if (parts_.modes.current() == Mode::live) known->second.rotation(true);
   return &known->second;
@@ -40,12 +43,16 @@ void Agenda::check_room_for_backup(driver::Context context) {
                                         (memory.total - memory.free) >> 20U, memory.total >> 20U));
 }
 
-std::optional<Request> Agenda::request_for(const Launch& launch, Site& site, const CounterConfig* configured) {
+std::optional<Request> Agenda::request_for(const Launch& launch, Site& site,
+                                           const CounterConfig* configured) {
   Kernel& kernel = *site.kernel;
-  const driver::Context context = launch.context != nullptr ? launch.context : driver::context_of(launch.stream);
+  const driver::Context context =
+      launch.context != nullptr ? launch.context : driver::context_of(launch.stream);
   if (context == nullptr) return std::nullopt;
   if (parts_.modes.may_leave_replay()) check_room_for_backup(context);
-  Request request{.site = &site, .correlation = launch.correlation, .plan = plan_for(kernel.device, context),
+  Request request{.site = &site,
+                  .correlation = launch.correlation,
+                  .plan = plan_for(kernel.device, context),
                   .setup = {.context = context}};
   if (request.plan == nullptr) return std::nullopt;
 
@@ -66,7 +73,8 @@ std::optional<Request> Agenda::request_for(const Launch& launch, Site& site, con
       return std::nullopt;
     }
     request.setup.replay = true;
-    request.setup.config = &request.plan->replay_config(parts_.schedule.is_major(kernel) ? kernel.progress.verdict() : std::nullopt);
+    request.setup.config = &request.plan->replay_config(
+        parts_.schedule.is_major(kernel) ? kernel.progress.verdict() : std::nullopt);
     return request;
   }
   return ask_for_group(request, configured) ? std::optional(std::move(request)) : std::nullopt;
@@ -74,12 +82,14 @@ std::optional<Request> Agenda::request_for(const Launch& launch, Site& site, con
 
 bool Agenda::ask_for_nodes(Request& request) {
   const Kernel& graph = *request.site->kernel;
-  if (parts_.options.whole_graphs || graph.progress.nodes_unmatched || !parts_.schedule.wants_replay(graph)) return false;
+  if (parts_.options.whole_graphs || graph.progress.nodes_unmatched || !parts_.schedule.wants_replay(graph))
+    return false;
   if (!request.layout->is_chain || request.layout->kernels.size() > kMostReplayedNodes) {
-    parts_.recording.journal.note(
-        "graph-nodes-unmeasured",
-        fmt::format("The nodes of a CUDA graph with parallel branches, or with over {} kernels, are not replayed. They "
-                    "have counters only where they also ran outside the graph.", kMostReplayedNodes));
+    parts_.recording.journal.note("graph-nodes-unmeasured",
+                                  fmt::format("The nodes of a CUDA graph with parallel branches, or with "
+                                              "over {} kernels, are not replayed. They "
+                                              "have counters only where they also ran outside the graph.",
+                                              kMostReplayedNodes));
     return false;
   }
   request.setup.replay = true;

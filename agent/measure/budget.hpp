@@ -16,7 +16,10 @@ class Budget {
   static constexpr double kMostSavedNs = 500.0 * kMillisecond;
 
   Budget(double percent, double allowance_ns, std::uint64_t now_ns)
-      : rate_(percent / 100), capacity_ns_(std::max(allowance_ns, kMostSavedNs)), left_ns_(allowance_ns), at_ns_(now_ns) {}
+      : rate_(percent / 100),
+        capacity_ns_(std::max(allowance_ns, kMostSavedNs)),
+        left_ns_(allowance_ns),
+        at_ns_(now_ns) {}
 
   // Negative after a pause that was longer than expected.
   double left_ns(std::uint64_t now_ns) const {
@@ -32,7 +35,8 @@ class Budget {
   std::uint64_t time_to_afford(double wanted_ns, std::uint64_t now_ns) const {
     constexpr double kNeverNs = 1e18;
     const double lacking_ns = std::min(wanted_ns, capacity_ns_) - left_ns(now_ns);
-    return lacking_ns <= 0 ? now_ns : now_ns + static_cast<std::uint64_t>(std::min(lacking_ns / rate_, kNeverNs)) + 1;
+    return lacking_ns <= 0 ? now_ns
+                           : now_ns + static_cast<std::uint64_t>(std::min(lacking_ns / rate_, kNeverNs)) + 1;
   }
 
  private:

@@ -13,7 +13,8 @@ std::map<std::string, ChipPlans>& plans_by_chip() {
 }  // namespace
 
 ChipPlans& ChipPlans::of(const std::string& chip_name, driver::Context context) {
-  if (const auto known = plans_by_chip().find(chip_name); known != plans_by_chip().end()) return known->second;
+  if (const auto known = plans_by_chip().find(chip_name); known != plans_by_chip().end())
+    return known->second;
   auto availability = context != nullptr ? counter_availability(context) : std::vector<std::uint8_t>{};
   return plans_by_chip().try_emplace(chip_name, chip_name, std::move(availability)).first->second;
 }
@@ -32,12 +33,14 @@ Chip& ChipPlans::chip() {
 
 const CounterConfig& ChipPlans::config_for(const std::vector<std::string>& metrics) {
   const auto known = configs_.find(metrics);
-  return known != configs_.end() ? known->second : configs_.emplace(metrics, chip().configure(metrics)).first->second;
+  return known != configs_.end() ? known->second
+                                 : configs_.emplace(metrics, chip().configure(metrics)).first->second;
 }
 
 const LivePlan& ChipPlans::groups_for(const std::vector<std::string>& metrics) {
   const auto known = groups_.find(metrics);
-  return known != groups_.end() ? known->second : groups_.emplace(metrics, plan_groups(chip(), metrics)).first->second;
+  return known != groups_.end() ? known->second
+                                : groups_.emplace(metrics, plan_groups(chip(), metrics)).first->second;
 }
 
 const LivePlan& ChipPlans::speed_of_light_groups() {

@@ -7,9 +7,11 @@
 namespace lightgap::agent {
 
 // CUPTI 12.8 and 12.9 are reported to yield no ranges while kernels are traced.
-Counters::Counters(std::uint32_t cupti_version) : displace_tracing(cupti_version >= 26 && cupti_version <= 28) {}
+Counters::Counters(std::uint32_t cupti_version)
+    : displace_tracing(cupti_version >= 26 && cupti_version <= 28) {}
 
-bool Counters::take(const RangeProfiler::Setup& setup, const std::string& gpu_uuid, std::uint64_t deadline_ns) {
+bool Counters::take(const RangeProfiler::Setup& setup, const std::string& gpu_uuid,
+                    std::uint64_t deadline_ns) {
   if (profiler_ && profiler_->setup() == setup) return true;
   gpu_uuid == gpu_uuid_ ? disable_profiler() : release();
   gpu_uuid_ = gpu_uuid;

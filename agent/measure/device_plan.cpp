@@ -21,7 +21,8 @@ std::string listed(std::span<const std::string> names) {
 
 std::set<std::string, std::less<>> with_constituents(Chip& chip, std::string_view throughput) {
   std::set<std::string, std::less<>> side = {std::string(throughput)};
-  for (std::string& constituent : chip.constituents(std::string(throughput))) side.insert(std::move(constituent));
+  for (std::string& constituent : chip.constituents(std::string(throughput)))
+    side.insert(std::move(constituent));
   return side;
 }
 
@@ -69,7 +70,8 @@ std::vector<std::string> DevicePlan::beyond(std::vector<std::string> metrics,
 
 const CounterConfig& DevicePlan::replay_config(std::optional<Verdict> verdict) {
   if (!escalates_) verdict.reset();
-  const CounterConfig*& config = replay_configs_[verdict ? static_cast<std::size_t>(*verdict) : std::size(kVerdicts)];
+  const CounterConfig*& config =
+      replay_configs_[verdict ? static_cast<std::size_t>(*verdict) : std::size(kVerdicts)];
   if (config == nullptr) {
     std::vector<std::string> metrics = metrics_;
     if (verdict) append(metrics, beyond(resolve(sections_called_for(*verdict)), metrics_));
@@ -80,7 +82,8 @@ const CounterConfig& DevicePlan::replay_config(std::optional<Verdict> verdict) {
 
 const CounterConfig& DevicePlan::graph_nodes_config() {
   std::vector<std::string> metrics = metrics_;
-  if (plans_.chip().has(std::string(kBlocksLaunched))) append(metrics, beyond({std::string(kBlocksLaunched)}, metrics_));
+  if (plans_.chip().has(std::string(kBlocksLaunched)))
+    append(metrics, beyond({std::string(kBlocksLaunched)}, metrics_));
   return plans_.config_for(metrics);
 }
 
@@ -103,16 +106,22 @@ void DevicePlan::plan_for_all() {
   const auto first_requested = metrics_.begin() + static_cast<std::ptrdiff_t>(speed_of_light_metrics_);
   const LivePlan& requested = plans_.groups_for({first_requested, metrics_.end()});
   std::vector<std::string> unseen = speed_of_light.replay_only;
-  std::erase_if(unseen, [&](const std::string& name) { return !compute_side_.contains(name) && !memory_side_.contains(name); });
+  std::erase_if(unseen, [&](const std::string& name) {
+    return !compute_side_.contains(name) && !memory_side_.contains(name);
+  });
   if (!unseen.empty()) {
-    journal_.note("replay-only-constituents",
-                  fmt::format("No single pass can hold these constituents of Speed of Light, so only --mode replay "
-                              "sees them: {}.", listed(unseen)));
+    journal_.note(
+        "replay-only-constituents",
+        fmt::format("No single pass can hold these constituents of Speed of Light, so only --mode replay "
+                    "sees them: {}.",
+                    listed(unseen)));
   }
   if (!requested.replay_only.empty()) {
-    journal_.note("replay-only-metrics",
-                  fmt::format("These metrics need several passes or patch the kernel, so only --mode replay collects "
-                              "them: {}.", listed(requested.replay_only)));
+    journal_.note(
+        "replay-only-metrics",
+        fmt::format("These metrics need several passes or patch the kernel, so only --mode replay collects "
+                    "them: {}.",
+                    listed(requested.replay_only)));
   }
   rotation_.for_all = add_groups(speed_of_light);
   for (const std::size_t index : add_groups(requested)) rotation_.for_all.push_back(index);
@@ -123,7 +132,8 @@ void DevicePlan::plan_further_sections() {
     std::vector<std::size_t> indices;
     // By section, since verdicts share sections and planning is slow.
     for (const Section* section : sections_called_for(verdict)) {
-      const std::vector<std::string> metrics = beyond(resolve_sections(plans_.chip(), {&section, 1}).metrics, metrics_);
+      const std::vector<std::string> metrics =
+          beyond(resolve_sections(plans_.chip(), {&section, 1}).metrics, metrics_);
       for (const std::size_t index : add_groups(plans_.groups_for(metrics))) indices.push_back(index);
     }
     rotation_.by_verdict[static_cast<std::size_t>(verdict)] = std::move(indices);
@@ -137,19 +147,22 @@ const Rotation& DevicePlan::rotation(bool with_further_sections) {
   return rotation_;
 }
 
-std::vector<double> DevicePlan::evaluate(const CounterConfig& config, std::span<const std::uint8_t> counter_data,
-                                         std::size_t range) {
+std::vector<double> DevicePlan::evaluate(const CounterConfig& config,
+                                         std::span<const std::uint8_t> counter_data, std::size_t range) {
   return plans_.chip().evaluate(config, counter_data, range);
 }
 
-void DevicePlan::learn(Progress& progress, const CounterConfig& config, std::span<const double> values) const {
+void DevicePlan::learn(Progress& progress, const CounterConfig& config,
+                       std::span<const double> values) const {
   for (std::size_t at = 0; at < values.size(); ++at) {
     const std::string& metric = config.metrics[at];
     const double value = values[at];
     if (!std::isfinite(value)) continue;
     if (metric == kDuration) progress.counter_duration_ns = value;
-    if (compute_side_.contains(metric)) progress.compute_pct = std::max(value, progress.compute_pct.value_or(value));
-    if (memory_side_.contains(metric)) progress.memory_pct = std::max(value, progress.memory_pct.value_or(value));
+    if (compute_side_.contains(metric))
+      progress.compute_pct = std::max(value, progress.compute_pct.value_or(value));
+    if (memory_side_.contains(metric))
+      progress.memory_pct = std::max(value, progress.memory_pct.value_or(value));
   }
 }
 

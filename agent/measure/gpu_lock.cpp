@@ -40,13 +40,15 @@ int open_lock_file(const std::string& gpu_uuid) {
 
 }  // namespace
 
-GpuLock::GpuLock(const std::string& gpu_uuid, std::uint64_t deadline_ns) : descriptor_(open_lock_file(gpu_uuid)) {
+GpuLock::GpuLock(const std::string& gpu_uuid, std::uint64_t deadline_ns)
+    : descriptor_(open_lock_file(gpu_uuid)) {
   struct stat status {};
   if (descriptor_ < 0 || fstat(descriptor_, &status) != 0) return;
   device_ = status.st_dev;
   inode_ = status.st_ino;
   held_ = poll_until(deadline_ns, [&] {
-    return !is_still_ours() || (set_lock(descriptor_, kNextByte, F_WRLCK) && set_lock(descriptor_, kOwnerByte, F_WRLCK));
+    return !is_still_ours() ||
+           (set_lock(descriptor_, kNextByte, F_WRLCK) && set_lock(descriptor_, kOwnerByte, F_WRLCK));
   });
   if (is_still_ours()) set_lock(descriptor_, kNextByte, F_UNLCK);
 }
@@ -57,7 +59,8 @@ GpuLock::~GpuLock() {
 
 bool GpuLock::is_still_ours() const {
   struct stat status {};
-  return descriptor_ >= 0 && fstat(descriptor_, &status) == 0 && status.st_dev == device_ && status.st_ino == inode_;
+  return descriptor_ >= 0 && fstat(descriptor_, &status) == 0 && status.st_dev == device_ &&
+         status.st_ino == inode_;
 }
 
 bool GpuLock::is_wanted_elsewhere() const {

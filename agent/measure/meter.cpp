@@ -30,9 +30,11 @@ Meter::Meter(const Parts& parts, bool attached)
       agenda_({parts.options, parts.recording, parts.layouts, modes_, schedule_, readout_}),
       counters_(load_cupti().version) {
   if (!load_cupti().has_range_profiler) {
-    modes_.give_up("cupti-too-old",
-                   fmt::format("{} has no Range Profiler, so kernels have times but no Speed of Light. Use CUPTI 12.6 "
-                               "Update 2 or later: upgrade PyTorch or CUDA, or name one with --cupti.", load_cupti().path));
+    modes_.give_up(
+        "cupti-too-old",
+        fmt::format("{} has no Range Profiler, so kernels have times but no Speed of Light. Use CUPTI 12.6 "
+                    "Update 2 or later: upgrade PyTorch or CUDA, or name one with --cupti.",
+                    load_cupti().path));
   }
   if (attached) modes_.avoid_replay("it attached to a running process");
   if (const auto ranks = parts.recording.process.world_size; ranks > 1) {
@@ -58,7 +60,8 @@ void Meter::note_hazard(const Kernel& kernel) {
 }
 
 void Meter::check_for_peers() {
-  if (communicates_ || parts_.layouts.any_communicates()) modes_.avoid_replay("the program launches communication kernels");
+  if (communicates_ || parts_.layouts.any_communicates())
+    modes_.avoid_replay("the program launches communication kernels");
   if (parts_.host.shares_memory) modes_.avoid_replay("the program shares device memory with another process");
 }
 
@@ -67,9 +70,10 @@ bool Meter::is_affordable(const Kernel& kernel) {
   const std::uint64_t now = steady_ns();
   if (const std::uint64_t next = pacing_.next_affordable(now); next > now) {
     resting_until_ns_ = next;
-    journal_.note("budget-spent", fmt::format("Measuring reached its budget of {}% of wall time, so the kernels with the "
-                                              "most time came first. For more, run longer or raise --budget.",
-                                              parts_.options.budget_pct));
+    journal_.note("budget-spent",
+                  fmt::format("Measuring reached its budget of {}% of wall time, so the kernels with the "
+                              "most time came first. For more, run longer or raise --budget.",
+                              parts_.options.budget_pct));
     return false;
   }
   return kernel.progress.favoured || schedule_.counts_launches() || !pacing_.is_scarce(now);
@@ -84,10 +88,13 @@ bool Meter::begin(ThreadState& thread, const Launch& launch, Site& site) noexcep
     Kernel& kernel = *site.kernel;
     check_for_peers();
     Schedule::refund_tuning(kernel);
-    if (!is_on() || Pacing::backs_off(kernel) || !is_affordable(kernel) || !journal_.has_room_for_measurements()) return false;
+    if (!is_on() || Pacing::backs_off(kernel) || !is_affordable(kernel) ||
+        !journal_.has_room_for_measurements())
+      return false;
     const RangeProfiler* held = counters_.profiler();
     // Planning happens in here, outside the budget.
-    std::optional<Request> request = agenda_.request_for(launch, site, held != nullptr ? held->setup().config : nullptr);
+    std::optional<Request> request =
+        agenda_.request_for(launch, site, held != nullptr ? held->setup().config : nullptr);
     if (!request || driver::capture_status(launch.stream) != driver::Capture::none) return false;
 
     began_ns_ = steady_ns();
@@ -111,26 +118,32 @@ bool Meter::wait_for_quiet(Turn& turn, driver::Context context, std::uint64_t de
   const Wait wait = driver::WorkMarker(context).wait(deadline_ns);
   if (wait != Wait::unsupported) return wait == Wait::finished;
   if (!communicates_ && !parts_.layouts.any_communicates() && !parts_.layouts.any_unknown()) return true;
-  journal_.note("driver-too-old", "This driver cannot tell whether communication kernels have finished, so nothing is "
-                                  "measured beside them. Use driver 555 or later.");
+  journal_.note("driver-too-old",
+                "This driver cannot tell whether communication kernels have finished, so nothing is "
+                "measured beside them. Use driver 555 or later.");
   return false;
 }
 
 bool Meter::start_counters(Turn& turn, const Request& request) {
   const Kernel& kernel = *request.site->kernel;
   const bool in_budget = modes_.current() == Mode::live;
-  const std::uint64_t deadline_ns = began_ns_ + (in_budget ? pacing_.longest_wait_in_budget(kernel, began_ns_)
-                                                           : pacing_.longest_wait_for_replay(kernel, hazards_seen_));
+  const std::uint64_t deadline_ns =
+      began_ns_ + (in_budget ? pacing_.longest_wait_in_budget(kernel, began_ns_)
+                             : pacing_.longest_wait_for_replay(kernel, hazards_seen_));
   const RangeProfiler* held = counters_.profiler();
   const bool held_elsewhere = held != nullptr && held->setup().context != request.setup.context;
-  if ((held_elsewhere && !release_counters(turn, deadline_ns)) || !wait_for_quiet(turn, request.setup.context, deadline_ns)) {
-    journal_.note("measurement-skipped", "Some launches were not measured, because earlier work, such as a collective "
-                                         "that waits for a peer, did not finish in time.");
+  if ((held_elsewhere && !release_counters(turn, deadline_ns)) ||
+      !wait_for_quiet(turn, request.setup.context, deadline_ns)) {
+    journal_.note("measurement-skipped",
+                  "Some launches were not measured, because earlier work, such as a collective "
+                  "that waits for a peer, did not finish in time.");
     return false;
   }
   const std::string gpu = parts_.recording.catalogue.device(kernel.device).uuid;
   if (!counters_.take(request.setup, gpu, in_budget ? deadline_ns : steady_ns() + kReplayLockWaitNs)) {
-    journal_.note("counters-shared", "Some launches were not measured, because another process had its turn at the GPU's counters.");
+    journal_.note(
+        "counters-shared",
+        "Some launches were not measured, because another process had its turn at the GPU's counters.");
     return false;
   }
   at_ns_ = activity::now_ns();
@@ -170,7 +183,8 @@ void Meter::collect(const Request& request) {
     schedule_.count_measurement(kernel, request.group);
     if (schedule_.counts_launches() && !schedule_.has_quota(kernel)) count_reached_ = true;
     if (counters_.displace_tracing) {
-      journal_.note("tracing-alternated", "This CUPTI cannot trace and read counters at once, so the two took turns.");
+      journal_.note("tracing-alternated",
+                    "This CUPTI cannot trace and read counters at once, so the two took turns.");
     }
   }
   if (counters_.are_wanted_elsewhere()) counters_.release();
@@ -193,12 +207,14 @@ void Meter::handle_empty_result(const Request& request, bool had_ranges) {
   if (request.layout && request.setup.replay) {
     progress.nodes_unmatched = true;
     if (had_ranges) return;
-    journal_.note("graph-skipped", "CUPTI skipped the nodes of a CUDA graph, as it is reported to on some GPUs. They have "
-                                   "counters only where they also ran outside the graph.");
+    journal_.note("graph-skipped",
+                  "CUPTI skipped the nodes of a CUDA graph, as it is reported to on some GPUs. They have "
+                  "counters only where they also ran outside the graph.");
     return;
   }
   ++progress.empty_results;
-  if (!had_ranges) journal_.note("ranges-empty", "CUPTI returned no counters for some launches. Run 'lightgap selftest'.");
+  if (!had_ranges)
+    journal_.note("ranges-empty", "CUPTI returned no counters for some launches. Run 'lightgap selftest'.");
 }
 
 bool Meter::release_counters(Turn& turn, std::uint64_t deadline_ns) noexcept {
@@ -222,7 +238,8 @@ void Meter::make_way(ThreadState& thread, const Kernel* kernel, bool undisturbed
   if (counters_.profiler() == nullptr) return;
   const bool spoils_timing = counters_.displace_tracing || journal_.totals.without_timestamps > 0 ||
                              (kernel != nullptr && kernel->launches < kLaunchesOfYoungKernel);
-  const bool is_idle = modes_.current() != Mode::live || resting_until_ns_ > steady_ns() || passed_since_use_ == kMostPassedWhileHeld;
+  const bool is_idle = modes_.current() != Mode::live || resting_until_ns_ > steady_ns() ||
+                       passed_since_use_ == kMostPassedWhileHeld;
   // After one release that timed out, `review` keeps trying, and launches go on.
   if ((undisturbed || spoils_timing || is_idle) && passed_since_use_ <= kMostPassedWhileHeld) {
     const std::uint64_t began_ns = steady_ns();
@@ -235,7 +252,8 @@ void Meter::make_way(ThreadState& thread, const Kernel* kernel, bool undisturbed
 void Meter::review(ThreadState& thread, bool aging) {
   Turn turn(thread, kMillisecond);
   if (!turn) return;
-  if (const std::uint64_t now = steady_ns(); counters_.profiler() != nullptr && now - last_used_ns_ > kLongestIdleHoldNs) {
+  if (const std::uint64_t now = steady_ns();
+      counters_.profiler() != nullptr && now - last_used_ns_ > kLongestIdleHoldNs) {
     release_counters(turn, now + kMillisecond);
     turn.open_fence();
     add_pause(now, false);
@@ -246,7 +264,8 @@ void Meter::review(ThreadState& thread, bool aging) {
 }
 
 void Meter::context_ends(driver::Context context, const Turn&) {
-  if (counters_.profiler() != nullptr && counters_.profiler()->setup().context == context) counters_.release();
+  if (counters_.profiler() != nullptr && counters_.profiler()->setup().context == context)
+    counters_.release();
 }
 
 void Meter::close(ThreadState& thread) {
@@ -269,7 +288,8 @@ std::uint64_t Meter::add_pause(std::uint64_t began_ns, bool for_measurement) {
   journal_.totals.pause_ns += pause_ns;
   if (pause_ns > journal_.totals.longest_pause_ns) journal_.totals.longest_pause_ns = pause_ns;
   if (modes_.current() == Mode::live) {
-    for_measurement ? pacing_.measured(static_cast<double>(pause_ns), now) : pacing_.paused(static_cast<double>(pause_ns), now);
+    for_measurement ? pacing_.measured(static_cast<double>(pause_ns), now)
+                    : pacing_.paused(static_cast<double>(pause_ns), now);
   }
   return pause_ns;
 }

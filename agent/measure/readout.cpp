@@ -55,16 +55,18 @@ std::vector<Measurement> Readout::read(const Request& request, const RangeProfil
     return read_nodes(request, profiler, ranges.dropped == 0 ? ranges.collected : 0, nodes);
   }
   if (ranges.collected == 1 && ranges.dropped == 0) return read_one(request, profiler);
-  recording_.journal.note("ranges-unmatched",
-                          "Some measurements were discarded, because CUPTI counted other kernels in with the launch.");
+  recording_.journal.note(
+      "ranges-unmatched",
+      "Some measurements were discarded, because CUPTI counted other kernels in with the launch.");
   return {};
 }
 
 std::vector<Measurement> Readout::read_one(const Request& request, const RangeProfiler& profiler) {
   Measurement measurement = evaluate(request, profiler, 0);
   if (request.layout && !covers(measurement, *request.layout)) {
-    recording_.journal.note("graph-unmeasured", "The counters around a CUDA graph's launch did not cover its kernels, "
-                                                "so the graph as a whole has no Speed of Light.");
+    recording_.journal.note("graph-unmeasured",
+                            "The counters around a CUDA graph's launch did not cover its kernels, "
+                            "so the graph as a whole has no Speed of Light.");
     return {};
   }
   Kernel& kernel = *request.site->kernel;
@@ -73,8 +75,8 @@ std::vector<Measurement> Readout::read_one(const Request& request, const RangePr
   return {std::move(measurement)};
 }
 
-std::vector<Measurement> Readout::read_nodes(const Request& request, const RangeProfiler& profiler, std::size_t ranges,
-                                             std::span<Site* const> nodes) {
+std::vector<Measurement> Readout::read_nodes(const Request& request, const RangeProfiler& profiler,
+                                             std::size_t ranges, std::span<Site* const> nodes) {
   std::vector<Measurement> all;
   std::vector<RangeIdentity> identities;
   for (std::size_t range = 0; range < ranges && ranges == nodes.size(); ++range) {
@@ -83,18 +85,20 @@ std::vector<Measurement> Readout::read_nodes(const Request& request, const Range
   }
   const auto sure = match_ranges(*request.layout, identities);
   if (!sure) {
-    recording_.journal.note("graph-nodes-unmatched",
-                            "CUPTI's ranges for a CUDA graph did not match its nodes one for one, and were discarded. Its "
-                            "kernels have counters only where they also ran outside the graph.");
+    recording_.journal.note(
+        "graph-nodes-unmatched",
+        "CUPTI's ranges for a CUDA graph did not match its nodes one for one, and were discarded. Its "
+        "kernels have counters only where they also ran outside the graph.");
     return {};
   }
   std::vector<Measurement> kept;
   for (std::size_t at = 0; at < all.size(); ++at) {
     if (nodes[at] == nullptr || nodes[at]->id == 0) continue;
     if (!(*sure)[at]) {
-      recording_.journal.note("graph-nodes-alike",
-                              "Some nodes of a CUDA graph are too alike in grid and time to tell whose counters are "
-                              "whose. They have counters only where they also ran outside the graph.");
+      recording_.journal.note(
+          "graph-nodes-alike",
+          "Some nodes of a CUDA graph are too alike in grid and time to tell whose counters are "
+          "whose. They have counters only where they also ran outside the graph.");
       continue;
     }
     all[at].site = nodes[at]->id;

@@ -35,13 +35,13 @@ class Readout {
   std::vector<Site*> count_nodes(const Request& request);
 
   // Empty if the ranges are not what was launched. Throws Error.
-  std::vector<Measurement> read(const Request& request, const RangeProfiler& profiler, RangeProfiler::Ranges ranges,
-                                std::span<Site* const> nodes);
+  std::vector<Measurement> read(const Request& request, const RangeProfiler& profiler,
+                                RangeProfiler::Ranges ranges, std::span<Site* const> nodes);
 
  private:
   std::vector<Measurement> read_one(const Request& request, const RangeProfiler& profiler);
-  std::vector<Measurement> read_nodes(const Request& request, const RangeProfiler& profiler, std::size_t ranges,
-                                      std::span<Site* const> nodes);
+  std::vector<Measurement> read_nodes(const Request& request, const RangeProfiler& profiler,
+                                      std::size_t ranges, std::span<Site* const> nodes);
 
   Recording& recording_;
   Resolver& resolver_;

@@ -27,7 +27,8 @@ double time_ns(const Kernel& kernel) { return mean_ns(kernel) * static_cast<doub
 
 double recent_ns(const Kernel& kernel) {
   const Progress& progress = kernel.progress;
-  return progress.recent_ns + mean_ns(kernel) * static_cast<double>(kernel.launches - progress.launches_when_aged);
+  return progress.recent_ns +
+         mean_ns(kernel) * static_cast<double>(kernel.launches - progress.launches_when_aged);
 }
 
 // Each further measurement of a kernel tells less.

@@ -23,7 +23,9 @@ class Schedule {
 
   Schedule(const Options& options, const Catalogue& catalogue);
 
-  bool has_quota(const Kernel& kernel) const { return !launch_count_ || kernel.tally->measured < *launch_count_; }
+  bool has_quota(const Kernel& kernel) const {
+    return !launch_count_ || kernel.tally->measured < *launch_count_;
+  }
   bool counts_launches() const { return launch_count_.has_value(); }
   bool wants_replay(const Kernel& kernel) const;
 

@@ -25,8 +25,10 @@ class Message {
   explicit Message(const wchar_t* text) { convert(text); }
 
   explicit Message(const nvtxEventAttributes_t* attributes) {
-    constexpr std::size_t kEndOfMessage = offsetof(nvtxEventAttributes_t, message) + sizeof(nvtxMessageValue_t);
-    if (attributes == nullptr || attributes->size < kEndOfMessage || attributes->message.ascii == nullptr) return;
+    constexpr std::size_t kEndOfMessage =
+        offsetof(nvtxEventAttributes_t, message) + sizeof(nvtxMessageValue_t);
+    if (attributes == nullptr || attributes->size < kEndOfMessage || attributes->message.ascii == nullptr)
+      return;
     switch (attributes->messageType) {
       case NVTX_MESSAGE_TYPE_ASCII: text_ = Message(attributes->message.ascii).text_; break;
       case NVTX_MESSAGE_TYPE_UNICODE: convert(attributes->message.unicode); break;
@@ -47,7 +49,8 @@ class Message {
     std::mbstate_t state{};
     const wchar_t* read = nullptr;
     char* written = converted_;
-    utf8.out(state, text, text + wcsnlen(text, sizeof converted_), read, converted_, std::end(converted_), written);
+    utf8.out(state, text, text + wcsnlen(text, sizeof converted_), read, converted_, std::end(converted_),
+             written);
     text_ = {converted_, written};
   }
 
@@ -60,7 +63,8 @@ Domain domain_of(nvtxDomainHandle_t handle) { return reinterpret_cast<Domain>(ha
 template <typename Text>
 int push_in(nvtxDomainHandle_t domain, const Text* text) noexcept {
   ThreadState* thread = ThreadState::current();
-  return thread != nullptr ? thread->ranges.push(domain_of(domain), Message(text).text()) : NVTX_NO_PUSH_POP_TRACKING;
+  return thread != nullptr ? thread->ranges.push(domain_of(domain), Message(text).text())
+                           : NVTX_NO_PUSH_POP_TRACKING;
 }
 
 int pop_in(nvtxDomainHandle_t domain) noexcept {

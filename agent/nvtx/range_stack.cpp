@@ -89,7 +89,8 @@ void RangeStack::clear() noexcept {
 void RangeStack::append_to(std::vector<OpenRange>& ranges) const {
   const Lock lock(*this);
   for (const Frame& frame : std::span(frames_.data(), depth_)) {
-    ranges.push_back({std::string(frame.name, frame.length), frame.domain != nullptr ? *frame.domain : "", false});
+    ranges.push_back(
+        {std::string(frame.name, frame.length), frame.domain != nullptr ? *frame.domain : "", false});
   }
 }
 

@@ -22,8 +22,10 @@ Catalogue::Catalogue(const Selector& selector, FilterMode filter_mode)
 }
 
 const Symbol* Catalogue::symbol_named(std::string_view mangled) {
-  if (const auto known = symbols_by_name_.find(mangled); known != symbols_by_name_.end()) return known->second;
-  if (symbol_bytes_ + mangled.size() > kMostSymbolBytes || kernels_.size() == limits::kKernels) return nullptr;
+  if (const auto known = symbols_by_name_.find(mangled); known != symbols_by_name_.end())
+    return known->second;
+  if (symbol_bytes_ + mangled.size() > kMostSymbolBytes || kernels_.size() == limits::kKernels)
+    return nullptr;
   symbol_bytes_ += mangled.size();
   const Symbol& symbol = symbols_.emplace_back(selector_.judge_name(std::string(mangled)));
   return symbols_by_name_[symbol.mangled] = &symbol;
@@ -83,10 +85,11 @@ Site* Catalogue::find_or_add(const SiteKey& key, std::uint32_t limit) {
 Site& Catalogue::site(Kernel& kernel, std::span<const OpenRange> ranges, std::uint32_t graph) {
   if (kernel.id == 0) return overflow_site_;
   // The filters apply to a graph's nodes, and names mean nothing for a transfer.
-  const bool selected =
-      kernel.is_container() || ((kernel.is_transfer() || kernel.symbol->selected) && selector_.admits(ranges));
+  const bool selected = kernel.is_container() ||
+                        ((kernel.is_transfer() || kernel.symbol->selected) && selector_.admits(ranges));
   const std::lock_guard lock(mutex_);
-  if (Site* site = find_or_add({&kernel, range_of(ranges), 0, graph, selected}, kMostDetailedSites)) return *site;
+  if (Site* site = find_or_add({&kernel, range_of(ranges), 0, graph, selected}, kMostDetailedSites))
+    return *site;
   ranges_overflowed_ = true;
   Site* bare = find_or_add({&kernel, 0, 0, 0, selected}, limits::kSites);
   return bare != nullptr ? *bare : overflow_site_;
@@ -94,7 +97,9 @@ Site& Catalogue::site(Kernel& kernel, std::span<const OpenRange> ranges, std::ui
 
 Site& Catalogue::site_in_burst(const Site& site, std::uint32_t burst) {
   const std::lock_guard lock(mutex_);
-  Site* found = site.id == 0 ? nullptr : find_or_add({site.kernel, site.range, burst, 0, site.selected}, kMostDetailedSites);
+  Site* found = site.id == 0
+                    ? nullptr
+                    : find_or_add({site.kernel, site.range, burst, 0, site.selected}, kMostDetailedSites);
   return found != nullptr ? *found : site_at(site.id);
 }
 

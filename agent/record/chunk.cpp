@@ -44,8 +44,9 @@ void write_kernel(const Kernel& kernel, wire::Kernel::Builder out) {
 void write_definitions(const Chunk& chunk, const Catalogue& catalogue, wire::Chunk::Builder out) {
   fill(out.initDevices(chunk.devices.size()), chunk.devices,
        [&](std::uint32_t id, wire::Device::Builder device) { write_device(catalogue.device(id), device); });
-  fill(out.initKernels(chunk.kernels.size()), chunk.kernels,
-       [&](std::uint32_t id, wire::Kernel::Builder kernel) { write_kernel(catalogue.kernel_at(id), kernel); });
+  fill(
+      out.initKernels(chunk.kernels.size()), chunk.kernels,
+      [&](std::uint32_t id, wire::Kernel::Builder kernel) { write_kernel(catalogue.kernel_at(id), kernel); });
   fill(out.initRanges(chunk.ranges.size()), chunk.ranges, [&](std::uint32_t id, wire::Range::Builder range) {
     const Range known = catalogue.range_at(id);
     range.setId(id);
@@ -62,11 +63,12 @@ void write_definitions(const Chunk& chunk, const Catalogue& catalogue, wire::Chu
     site.setBurst(known.burst);
     site.setGraph(known.graph);
   });
-  fill(out.initMetricSets(chunk.metric_sets.size()), chunk.metric_sets, [](const auto& known, wire::MetricSet::Builder set) {
-    set.setId(known.second);
-    auto names = set.initNames(known.first->metrics.size());
-    for (unsigned at = 0; at < names.size(); ++at) names.set(at, known.first->metrics[at]);
-  });
+  fill(out.initMetricSets(chunk.metric_sets.size()), chunk.metric_sets,
+       [](const auto& known, wire::MetricSet::Builder set) {
+         set.setId(known.second);
+         auto names = set.initNames(known.first->metrics.size());
+         for (unsigned at = 0; at < names.size(); ++at) names.set(at, known.first->metrics[at]);
+       });
 }
 
 void write_measurement(const Measurement& taken, std::uint32_t metric_set, wire::Measurement::Builder out) {
@@ -107,22 +109,24 @@ std::string encode_chunk(const Chunk& chunk, const Recording& recording,
     out.setLast(chunk.last);
     if (chunk.with_process) write_process(recording.process, out.initProcess());
     write_definitions(chunk, recording.catalogue, out);
-    fill(out.initCounts(chunk.counts.size()), chunk.counts, [](const Chunk::Count& known, wire::Count::Builder count) {
-      count.setSite(known.site);
-      count.setLaunches(known.launches);
-      count.setUnselected(known.unselected);
-    });
+    fill(out.initCounts(chunk.counts.size()), chunk.counts,
+         [](const Chunk::Count& known, wire::Count::Builder count) {
+           count.setSite(known.site);
+           count.setLaunches(known.launches);
+           count.setUnselected(known.unselected);
+         });
     if (!chunk.timings.empty()) encode_timings(chunk.timings, out.initTimings());
     fill(out.initMeasurements(chunk.measurements.size()), chunk.measurements,
          [&](const Measurement& taken, wire::Measurement::Builder measurement) {
            write_measurement(taken, metric_set_ids.at(taken.config), measurement);
          });
     if (chunk.tunings != nullptr) {
-      fill(out.initTunings(chunk.tunings->size()), *chunk.tunings, [](const auto& found, wire::Tuning::Builder tuning) {
-        tuning.setBurst(found.first);
-        tuning.setTuner(std::string(found.second.tuner));
-        tuning.setLeadInSites(array_of(found.second.lead_in_sites));
-      });
+      fill(out.initTunings(chunk.tunings->size()), *chunk.tunings,
+           [](const auto& found, wire::Tuning::Builder tuning) {
+             tuning.setBurst(found.first);
+             tuning.setTuner(std::string(found.second.tuner));
+             tuning.setLeadInSites(array_of(found.second.lead_in_sites));
+           });
     }
     fill(out.initNotes(chunk.notes.size()), chunk.notes, [](const auto& noted, wire::Note::Builder note) {
       note.setId(noted.first);

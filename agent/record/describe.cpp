@@ -46,11 +46,13 @@ std::string command_line() {
 }  // namespace
 
 ProcessInfo describe_process() {
-  ProcessInfo process{.pid = static_cast<std::uint32_t>(getpid()), .host = host_name(), .command = command_line()};
+  ProcessInfo process{
+      .pid = static_cast<std::uint32_t>(getpid()), .host = host_name(), .command = command_line()};
   process.started_ns = epoch_ns();
   for (const Launcher& launcher : kLaunchers) {
     if (!process.rank) process.rank = number_in(launcher.rank);
-    if (process.world_size == 0) process.world_size = static_cast<std::uint32_t>(number_in(launcher.world_size).value_or(0));
+    if (process.world_size == 0)
+      process.world_size = static_cast<std::uint32_t>(number_in(launcher.world_size).value_or(0));
   }
   for (const char* variable : kJobVariables) {
     const char* job = std::getenv(variable);

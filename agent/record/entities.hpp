@@ -42,7 +42,7 @@ struct Progress {
   std::uint64_t retry_at_launch = 0;
   double recent_ns = 0;
   std::uint64_t launches_when_aged = 0;
-  bool favoured = false;  // It comes first when the budget is scarce.
+  bool favoured = false;         // It comes first when the budget is scarce.
   bool nodes_unmatched = false;  // For a graph.
 
   std::optional<Verdict> verdict() const { return classify(compute_pct, memory_pct); }

@@ -80,14 +80,16 @@ void Recording::gather_counts(Backlog& backlog, bool all) {
 std::vector<std::string> Recording::take_frames(bool last) {
   const std::lock_guard lock(writing_);
   if (catalogue.ranges_overflowed()) {
-    journal.note("range-limit",
-                 "The program has more distinct NVTX ranges than lightgap keeps, so some launches are listed under an "
-                 "outer range, or none. Keep step and request numbers out of range names.");
+    journal.note(
+        "range-limit",
+        "The program has more distinct NVTX ranges than lightgap keeps, so some launches are listed under an "
+        "outer range, or none. Keep step and request numbers out of range names.");
   }
   // The entries come first, so that whatever they refer to is within the sizes.
   journal.take(entries_);
   const Catalogue::Sizes sizes = catalogue.sizes();
-  Backlog backlog{.with_process = sequence_ == 0, .last = last, .notes = entries_.notes, .entries = &entries_};
+  Backlog backlog{
+      .with_process = sequence_ == 0, .last = last, .notes = entries_.notes, .entries = &entries_};
 
   std::erase_if(without_resources_, [&](std::uint32_t id) {
     const bool arrived = catalogue.kernel_at(id).has_resources;
@@ -112,7 +114,8 @@ std::vector<std::string> Recording::take_frames(bool last) {
   }
   notes_sent_.insert(notes_sent_.end(), entries_.notes.begin(), entries_.notes.end());
 
-  const bool is_quiet = entries_.empty() && backlog.kernels.empty() && backlog.sites.empty() && backlog.counts.empty();
+  const bool is_quiet =
+      entries_.empty() && backlog.kernels.empty() && backlog.sites.empty() && backlog.counts.empty();
   if (is_quiet && !last && sequence_ != 0 && steady_ns() - last_frame_ns_ < kHeartbeatNs) return {};
   last_frame_ns_ = steady_ns();
   std::sort(entries_.timings.begin(), entries_.timings.end(),
@@ -122,7 +125,8 @@ std::vector<std::string> Recording::take_frames(bool last) {
 
 std::vector<std::string> Recording::restate() {
   const std::lock_guard lock(writing_);
-  Backlog backlog{.with_process = true, .metric_sets = {metric_sets_.begin(), metric_sets_.end()}, .notes = notes_sent_};
+  Backlog backlog{
+      .with_process = true, .metric_sets = {metric_sets_.begin(), metric_sets_.end()}, .notes = notes_sent_};
   for (const auto& [device, chip] : chips_sent_) backlog.devices.push_back(device);
   gather_definitions(backlog, {}, defined_);
   gather_counts(backlog, true);

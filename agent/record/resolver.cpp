@@ -65,7 +65,8 @@ Kernel& Resolver::add_kernel(ThreadState& thread, const Launch& launch) {
   const InsideAgent inside(thread);
   if (!catalogue_.has_devices()) describe_devices();
   // A thread with no current context can still launch a CUkernel into a stream.
-  const driver::Context context = launch.context != nullptr ? launch.context : driver::context_of(launch.stream);
+  const driver::Context context =
+      launch.context != nullptr ? launch.context : driver::context_of(launch.stream);
   const std::uint32_t device = context != nullptr ? driver::device_of(context) : 0;
   if (context != nullptr) host_.context_used(context);
   Kernel& kernel = catalogue_.kernel({launch.kind, launch.handle, device, launch.shape}, name_of(launch));
@@ -92,13 +93,16 @@ Kernel& Resolver::kernel_of(const activity::Record& record) {
     like.kind = record.kind == activity::Record::Kind::copy ? Kernel::Kind::copy : Kernel::Kind::memset;
   }
   const std::string_view symbol = record.symbol != nullptr ? record.symbol : "";
-  const std::uint64_t key = mix(hash_of(symbol) + record.shape.hash(), pair_of(record.device, static_cast<std::uint32_t>(like.kind)));
+  const std::uint64_t key = mix(hash_of(symbol) + record.shape.hash(),
+                                pair_of(record.device, static_cast<std::uint32_t>(like.kind)));
   if (Kernel* known = kernels_.find(key)) return *known;
-  const std::string name = like.kind != Kernel::Kind::kernel ? name_of(like) : std::string(symbol.empty() ? kUnnamed : symbol);
+  const std::string name =
+      like.kind != Kernel::Kind::kernel ? name_of(like) : std::string(symbol.empty() ? kUnnamed : symbol);
   return kernels_.insert(key, catalogue_.kernel({like.kind, nullptr, record.device, record.shape}, name));
 }
 
-Site& Resolver::node_site(const Site& container, Kernel& kernel, std::uint64_t node, std::uint32_t correlation) {
+Site& Resolver::node_site(const Site& container, Kernel& kernel, std::uint64_t node,
+                          std::uint32_t correlation) {
   const auto label = host_.node_labels.find(node, correlation);
   const std::uint64_t key = mix(mix(bits_of(&container), bits_of(&kernel)), label ? label->hash : 0);
   if (Site* known = sites_.find(key)) return *known;

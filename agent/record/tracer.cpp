@@ -11,7 +11,8 @@ bool has_times(const Record& record) { return record.start_ns != 0 && record.end
 
 // CUPTI launches this one-thread kernel itself, after each one that it profiles.
 bool is_cuptis_own(const Record& record) {
-  return record.symbol != nullptr && record.shape.block[0] <= 1 && std::strstr(record.symbol, "WaitNs") != nullptr;
+  return record.symbol != nullptr && record.shape.block[0] <= 1 &&
+         std::strstr(record.symbol, "WaitNs") != nullptr;
 }
 
 }  // namespace
@@ -24,7 +25,8 @@ void Tracer::consume(std::span<const Record> records, std::uint64_t dropped) {
       continue;
     }
     const std::uint64_t word = expected_[record.correlation % kSlots].load(std::memory_order_acquire);
-    if (word >> 32U == record.correlation && !is_cuptis_own(record)) join(record, static_cast<std::uint32_t>(word));
+    if (word >> 32U == record.correlation && !is_cuptis_own(record))
+      join(record, static_cast<std::uint32_t>(word));
   }
   if (dropped > 0) {
     parts_.journal.totals.dropped_by_cupti += dropped;
@@ -36,7 +38,8 @@ void Tracer::consume(std::span<const Record> records, std::uint64_t dropped) {
 void Tracer::track_memory(const Record& record) {
   if (!sees_all_memory_) return;
   const auto bytes = static_cast<std::int64_t>(record.bytes);
-  const std::int64_t held = device_bytes_[record.device] += record.kind == Record::Kind::release ? -bytes : bytes;
+  const std::int64_t held = device_bytes_[record.device] +=
+      record.kind == Record::Kind::release ? -bytes : bytes;
   auto& peak = parts_.journal.totals.peak_device_bytes;
   if (held > 0 && static_cast<std::uint64_t>(held) > peak) peak = static_cast<std::uint64_t>(held);
 }
@@ -48,8 +51,9 @@ Site* Tracer::node_site(const Site& container, const Record& record, bool measur
   // A replay may leave any number of records, so the meter counts a measured launch's nodes.
   if (measured) return site.selected ? &site : nullptr;
   if (has_times(record) || kernel.may_wait) {
-    parts_.layouts.observe(*container.kernel, record.correlation,
-                           {&kernel, record.graph_node, record.stream, record.start_ns, record.end_ns - record.start_ns});
+    parts_.layouts.observe(
+        *container.kernel, record.correlation,
+        {&kernel, record.graph_node, record.stream, record.start_ns, record.end_ns - record.start_ns});
   } else {
     parts_.layouts.distrust_observations();
   }
@@ -78,7 +82,8 @@ void Tracer::join(const Record& record, std::uint32_t details) {
     if (first_node && !row.measured) ++container.kernel->timed;
     // The ranges of the capture open anew with each launch, along with those of the launch itself.
     const auto depth = [&](const Site& of) { return parts_.catalogue.path_of(of.range).size(); };
-    const std::size_t opened = first_node ? row.ranges_opened + depth(*site) - std::min(depth(*site), depth(container)) : 0;
+    const std::size_t opened =
+        first_node ? row.ranges_opened + depth(*site) - std::min(depth(*site), depth(container)) : 0;
     row.ranges_opened = static_cast<std::uint8_t>(std::min<std::size_t>(opened, Timing::kMostRangesOpened));
     previous_node_launch_ = record.correlation;
   }

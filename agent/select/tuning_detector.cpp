@@ -66,7 +66,8 @@ void TuningDetector::on_synchronise() {
 }
 
 const Site* TuningDetector::warm_up_of(const Kernel& kernel) const {
-  const std::uint64_t oldest = std::max(warm_up_from_, launches_ - std::min<std::uint64_t>(launches_, kRemembered));
+  const std::uint64_t oldest =
+      std::max(warm_up_from_, launches_ - std::min<std::uint64_t>(launches_, kRemembered));
   for (std::uint64_t launch = warm_up_to_; launch > oldest; --launch) {
     const Site* site = recent_[(launch - 1) % kRemembered];
     if (site->kernel == &kernel) return site;
@@ -136,7 +137,10 @@ void TuningDetector::open_burst(Burst::Style style, const Site& warm_up, Listene
     previous_ = {};
     tried_.clear();
   }
-  burst_ = {.id = listener.next_burst_id(), .style = style, .candidates = {warm_up.kernel}, .lead_ins = early_fills_};
+  burst_ = {.id = listener.next_burst_id(),
+            .style = style,
+            .candidates = {warm_up.kernel},
+            .lead_ins = early_fills_};
   burst_.lead_ins.push_back(&warm_up);
   state_ = State::first_round;
   if (style != Burst::Style::cudnn && contains(tried_, warm_up.kernel)) {

@@ -41,12 +41,13 @@ struct Agent {
 
   void listen(const std::string& folder) {
     if (control != nullptr) return;
-    control = new ControlServer(folder, [this](const std::shared_ptr<Outbox>& client, ControlRequest request) {
-      service.post([this, client, request = std::move(request)](ThreadState& thread) {
-        const std::lock_guard lock(mutex);
-        if (!has_exited) attachments.handle(thread, client, request);
-      });
-    });
+    control =
+        new ControlServer(folder, [this](const std::shared_ptr<Outbox>& client, ControlRequest request) {
+          service.post([this, client, request = std::move(request)](ThreadState& thread) {
+            const std::lock_guard lock(mutex);
+            if (!has_exited) attachments.handle(thread, client, request);
+          });
+        });
   }
 
   std::mutex mutex;
@@ -92,6 +93,7 @@ void drain_at_exit() noexcept {
       agent->stage.drain(thread, steady_ns() + kExitDrainNs);
     };
     agent->service.run(drain, kExitWaitNs);
+    this_thread().is_exiting = true;
     attention::set(attention::kExiting, true);
   });
 }
@@ -118,8 +120,9 @@ void kill_host() noexcept {
 Agent& the_agent(const OptionList& own) {
   static std::mutex creating;
   if (owner != 0 && owner != getpid()) {
-    throw Error("this process was forked after CUDA had started, and CUDA does not work in such a child. Start it "
-                "with exec, as Python's 'spawn' method does.");
+    throw Error(
+        "this process was forked after CUDA had started, and CUDA does not work in such a child. Start it "
+        "with exec, as Python's 'spawn' method does.");
   }
   const std::lock_guard lock(creating);
   if (instance == nullptr) {
@@ -193,7 +196,8 @@ void start_in_process(const OptionList& given) {
   if (instance == nullptr || running_agent() != nullptr) driver::initialise();
   Agent& agent = the_agent({});
   const std::lock_guard lock(agent.mutex);
-  if (agent.stage.inner) throw Error("a recording is already running in this process. Stop it first: they do not nest.");
+  if (agent.stage.inner)
+    throw Error("a recording is already running in this process. Stop it first: they do not nest.");
   if (agent.has_exited) throw Error("the process is exiting. Start the recording earlier.");
   agent.attachments.give_way(thread);
   Window window = make_window(options, given, std::make_shared<Outbox>(Outbox::kUnbounded));
@@ -214,7 +218,8 @@ std::string stop_in_process() {
   ThreadState& thread = this_thread();
   const InsideAgent inside(thread);
   // A host may stop its recording from a static destructor, which can call CUDA as well as the agent can.
-  const auto outbox = agent->stage.close(thread, agent->stage.inner, steady_ns() + (beside_hazards ? kStopWaitBesideHazardsNs : kStopWaitNs));
+  const auto outbox = agent->stage.close(
+      thread, agent->stage.inner, steady_ns() + (beside_hazards ? kStopWaitBesideHazardsNs : kStopWaitNs));
   std::string capture;
   while (const auto frame = outbox->try_pop()) capture += *frame;
   return capture;

@@ -25,7 +25,8 @@ void Attachments::handle(ThreadState& thread, const Client& client, const Contro
     case ControlRequest::Kind::attach: return attach(thread, client, request);
     case ControlRequest::Kind::detach: return client == client_ ? detach(thread) : client->finish();
     case ControlRequest::Kind::unknown:
-      return refuse(client, "bad-request", "its agent does not know this request. Use the lightgap that the agent came with.");
+      return refuse(client, "bad-request",
+                    "its agent does not know this request. Use the lightgap that the agent came with.");
   }
 }
 
@@ -36,7 +37,8 @@ std::string_view Attachments::state() const {
 
 std::string Attachments::status() const {
   std::vector<std::uint32_t> ordinals = is_exiting_ ? std::vector<std::uint32_t>{} : driver::devices();
-  if (std::ranges::any_of(ordinals, driver::has_primary_context)) std::erase_if(ordinals, std::not_fn(driver::has_primary_context));
+  if (std::ranges::any_of(ordinals, driver::has_primary_context))
+    std::erase_if(ordinals, std::not_fn(driver::has_primary_context));
   std::vector<driver::DeviceInfo> devices;
   for (const std::uint32_t ordinal : ordinals) devices.push_back(driver::describe(ordinal));
   ProcessInfo process = describe_process();
@@ -46,7 +48,8 @@ std::string Attachments::status() const {
 
 OptionList Attachments::with_own_defaults(const OptionList& asked) const {
   OptionList all = own_;
-  std::erase_if(all, [](const auto& option) { return std::ranges::count(kStandingOptions, option.first) == 0; });
+  std::erase_if(all,
+                [](const auto& option) { return std::ranges::count(kStandingOptions, option.first) == 0; });
   all.insert(all.end(), asked.begin(), asked.end());
   return all;
 }
@@ -62,11 +65,17 @@ void Attachments::attach(ThreadState& thread, const Client& client, const Contro
     return refuse(client, "bad-options", error.what());
   }
   if (!request.scheduled) give_way(thread);
-  if (client_) return refuse(client, "busy", "another client is already attached to it. Wait for that window to end, or stop that client.");
+  if (client_)
+    return refuse(
+        client, "busy",
+        "another client is already attached to it. Wait for that window to end, or stop that client.");
   if (stage_.outer || stage_.inner) {
-    return refuse(client, "recording", "it is already being recorded. Start it with --dormant (LIGHTGAP_DORMANT=1) to attach later.");
+    return refuse(
+        client, "recording",
+        "it is already being recorded. Start it with --dormant (LIGHTGAP_DORMANT=1) to attach later.");
   }
-  if (driver::devices().empty()) return refuse(client, "cuda-not-started", "it has not started CUDA yet. Try again once it has.");
+  if (driver::devices().empty())
+    return refuse(client, "cuda-not-started", "it has not started CUDA yet. Try again once it has.");
   try {
     stage_.open(thread, stage_.outer, make_window(options, given, client), options, Session::Start::attached);
   } catch (const std::exception& error) {

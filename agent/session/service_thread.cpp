@@ -49,7 +49,8 @@ void ServiceThread::serve() {
       std::unique_lock lock(mutex_);
       if (has_chores) woken_.wait_for(lock, kShortestRest, [this] { return !tasks_.empty(); });
       const auto is_called = [this] { return hurried_ || !tasks_.empty(); };
-      has_chores ? static_cast<void>(woken_.wait_for(lock, kChorePeriod, is_called)) : woken_.wait(lock, is_called);
+      has_chores ? static_cast<void>(woken_.wait_for(lock, kChorePeriod, is_called))
+                 : woken_.wait(lock, is_called);
       hurried_ = false;
       if (!tasks_.empty()) {
         task = std::move(tasks_.front());

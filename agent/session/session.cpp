@@ -12,12 +12,15 @@ namespace {
 // After an attach, every launch asks whether its stream is capturing, and none is measured.
 constexpr std::uint64_t kSettlingNs = 100 * kMillisecond;
 constexpr std::uint64_t kContextEndWaitNs = 10'000 * kMillisecond;
-constexpr std::uint32_t kUnusual = attention::kCapturing | attention::kSettling | attention::kEnding | attention::kExiting;
+constexpr std::uint32_t kUnusual =
+    attention::kCapturing | attention::kSettling | attention::kEnding | attention::kExiting;
 
 std::atomic<std::uint64_t> sessions = 0;
 
 // Two traced launches show what a graph holds. A fast loop may end before the next timed flush.
-bool is_worth_a_flush(std::uint64_t launches) { return launches >= 2 && (launches <= 5 || std::has_single_bit(launches)); }
+bool is_worth_a_flush(std::uint64_t launches) {
+  return launches >= 2 && (launches <= 5 || std::has_single_bit(launches));
+}
 
 }  // namespace
 
@@ -35,7 +38,8 @@ Session::Session(Options options, std::shared_ptr<Recording> recording, Start st
       meter_({*this, options_, *recording_, resolver_, layouts_, host}, start == Start::attached) {}
 
 void Session::enter(ThreadState& thread, const Launch& launch) {
-  if ((thread.session_serial != serial_ || attention::any(kUnusual)) && !runs_in_session(thread, launch)) return;
+  if ((thread.session_serial != serial_ || attention::any(kUnusual)) && !runs_in_session(thread, launch))
+    return;
   Selector& selector = recording_->selector;
   if (!selector.gate_open()) return pass_closed_gate(thread, launch);
   Site* site = &resolver_.site(thread, launch);
@@ -54,7 +58,8 @@ void Session::enter(ThreadState& thread, const Launch& launch) {
   }
   if (step.burst != 0) site = &resolver_.site_in_burst(*site, step.burst);
 
-  const bool is_off_limits = kernel.may_wait || step.timed || (step.candidate && !selector.scope_is_explicit());
+  const bool is_off_limits =
+      kernel.may_wait || step.timed || (step.candidate && !selector.scope_is_explicit());
   thread.measuring = !is_off_limits && kernel.wanted.load(std::memory_order_relaxed) && site->wanted &&
                      meter_.begin(thread, launch, *site);
   if (!thread.measuring) meter_.let_pass(thread, &kernel, step.timed || may_wait);
@@ -66,13 +71,14 @@ void Session::enter(ThreadState& thread, const Launch& launch) {
 [[gnu::noinline]] bool Session::runs_in_session(ThreadState& thread, const Launch& launch) {
   const bool is_first = std::exchange(thread.session_serial, serial_) != serial_;
   if (is_first) thread.tuning = {};
-  if (attention::any(attention::kExiting)) {
+  if (thread.is_exiting && attention::any(attention::kExiting)) {
     // A static destructor is launching. The handler, run again, collects these timings too.
     attention::set(attention::kExiting, false);
     renew_exit_handler();
   }
   auto capture = driver::Capture::none;
-  const bool may_capture = attention::any(attention::kCapturing | attention::kSettling) || (is_first && start_ != Start::with_cuda);
+  const bool may_capture = attention::any(attention::kCapturing | attention::kSettling) ||
+                           (is_first && start_ != Start::with_cuda);
   if (may_capture && launch.handle != nullptr) {
     const InsideAgent inside(thread);
     capture = driver::capture_status(launch.stream);
@@ -104,7 +110,9 @@ void Session::pass_transfer(ThreadState& thread, const Launch& launch, const Sit
 
 [[gnu::noinline]] void Session::pass_hazard(ThreadState& thread, Kernel& kernel) {
   meter_.note_hazard(kernel);
-  if (kernel.kind != Kernel::Kind::graph || !meter_.is_on() || !is_worth_a_flush(kernel.launches) || !layouts_.is_learning(kernel)) return;
+  if (kernel.kind != Kernel::Kind::graph || !meter_.is_on() || !is_worth_a_flush(kernel.launches) ||
+      !layouts_.is_learning(kernel))
+    return;
   const InsideAgent inside(thread);
   const std::uint64_t began_ns = steady_ns();
   activity::flush(false);
@@ -119,7 +127,8 @@ bool Session::finish_unusual_launch(ThreadState& thread, bool launched) {
     on_news_();
   }
   if (!options_.kill || !launched) return false;
-  const bool is_due = meter_.is_on() ? meter_.has_reached_count() : ++launches_towards_kill_ >= *options_.launch_count;
+  const bool is_due =
+      meter_.is_on() ? meter_.has_reached_count() : ++launches_towards_kill_ >= *options_.launch_count;
   return is_due && !killed_.exchange(true);
 }
 
@@ -142,7 +151,9 @@ void Session::plan_ahead(ThreadState& thread) {
   std::vector<std::uint32_t> devices = driver::devices();
   // A program with contexts of its own is most likely on chips like the first.
   const bool uses_primary = std::ranges::any_of(devices, driver::has_primary_context);
-  std::erase_if(devices, [&](std::uint32_t device) { return uses_primary ? !driver::has_primary_context(device) : device > 0; });
+  std::erase_if(devices, [&](std::uint32_t device) {
+    return uses_primary ? !driver::has_primary_context(device) : device > 0;
+  });
   meter_.plan_ahead(thread, devices);
 }
 
@@ -164,10 +175,13 @@ void Session::tend(ThreadState& thread, bool flushing) {
 void Session::wait_for_work(Turn& turn, std::uint64_t deadline_ns) {
   // Marking a context would invalidate a capture in it.
   const std::uint64_t fence_deadline_ns = std::min(deadline_ns, steady_ns() + 100 * kMillisecond);
-  if (!turn.close_fence(*this, fence_deadline_ns) || attention::any(attention::kCapturing | attention::kSettling)) return;
+  if (!turn.close_fence(*this, fence_deadline_ns) ||
+      attention::any(attention::kCapturing | attention::kSettling))
+    return;
   std::list<driver::WorkMarker> markers;
   for (const driver::Context context : host_.contexts()) {
-    if (!markers.emplace_back(context).is_supported() && !meter_.has_seen_hazards()) driver::synchronise(context);
+    if (!markers.emplace_back(context).is_supported() && !meter_.has_seen_hazards())
+      driver::synchronise(context);
   }
   // Launches go on meanwhile. No context can end, because that takes the Turn.
   turn.open_fence();

@@ -29,7 +29,9 @@ class Session final : private TuningDetector::Listener {
   }
   void before_capture(ThreadState& thread) { meter_.let_pass(thread, nullptr, true); }
   void set_gate(bool open) { recording_->selector.set_gate(open); }
-  void graph_changed(const void* executable, std::uint32_t correlation) { layouts_.forget(executable, correlation); }
+  void graph_changed(const void* executable, std::uint32_t correlation) {
+    layouts_.forget(executable, correlation);
+  }
   void context_ends(ThreadState& thread, driver::Context context);
 
   // From whoever owns the session.

@@ -41,12 +41,15 @@ void Stage::remember_graphs(const Options& options) {
   remembers_graphs_ = true;
 }
 
-Session* Stage::active_session() { return inner ? inner->session.get() : outer ? outer->session.get() : nullptr; }
+Session* Stage::active_session() {
+  return inner ? inner->session.get() : outer ? outer->session.get() : nullptr;
+}
 
 void Stage::activate() {
   Session* session = active_session();
   activity::deliver_to(session != nullptr ? &session->consumer() : nullptr);
-  hooks::use_process_scope_for_graphs(session != nullptr ? session->options().nvtx_process_scope : graphs_in_process_scope_);
+  hooks::use_process_scope_for_graphs(session != nullptr ? session->options().nvtx_process_scope
+                                                         : graphs_in_process_scope_);
   attention::set(attention::kSettling, false);
   if (session != nullptr) session->begin();
   hooks::route_to(session);
@@ -67,7 +70,8 @@ void Stage::open(ThreadState& thread, std::optional<Window>& slot, Window window
   if (Session* paused = active_session()) {
     paused->drain(thread, steady_ns() + kPausingWaitNs, false);
     hooks::route_to(nullptr);
-    poll_until(steady_ns() + kPausingWaitNs, [&] { return !hooks::is_in_use(*paused) && paused->release_counters(thread); });
+    poll_until(steady_ns() + kPausingWaitNs,
+               [&] { return !hooks::is_in_use(*paused) && paused->release_counters(thread); });
   }
   // With CUDA still starting there is no device to plan for, so the first launch plans.
   if (start != Session::Start::with_cuda) window.session->plan_ahead(thread);
@@ -75,14 +79,17 @@ void Stage::open(ThreadState& thread, std::optional<Window>& slot, Window window
     if (!is_tracing_) activity::start(hooks::work_call_ids());
     is_tracing_ = true;
   } catch (const Error& error) {
-    window.recording->journal.note("tracing-failed", fmt::format("Launches are counted but not timed: {}. Run 'lightgap doctor'.", error.what()));
+    window.recording->journal.note(
+        "tracing-failed",
+        fmt::format("Launches are counted but not timed: {}. Run 'lightgap doctor'.", error.what()));
   }
   slot = std::move(window);
   activate();
   on_news_();
 }
 
-std::shared_ptr<Outbox> Stage::close(ThreadState& thread, std::optional<Window>& slot, std::uint64_t deadline_ns) {
+std::shared_ptr<Outbox> Stage::close(ThreadState& thread, std::optional<Window>& slot,
+                                     std::uint64_t deadline_ns) {
   Session* session = slot->session.get();
   const bool was_active = session != nullptr && session == active_session();
   if (was_active) session->drain(thread, deadline_ns, true);
@@ -95,7 +102,9 @@ std::shared_ptr<Outbox> Stage::close(ThreadState& thread, std::optional<Window>&
   if (session != nullptr) {
     finalizes_ = session->options().finalize && !remembers_graphs_ && active_session() == nullptr;
     if (session->options().finalize && !finalizes_) {
-      window.recording->journal.note("not-finalized", "CUPTI was not shut down, because --remember-graphs or another recording still needs it.");
+      window.recording->journal.note(
+          "not-finalized",
+          "CUPTI was not shut down, because --remember-graphs or another recording still needs it.");
     }
   }
   window.send_frames(true);

@@ -20,7 +20,8 @@ class Stage {
   void remember_graphs(const Options& options);
 
   // Subscribes, plans and begins. Throws Error, and then nothing has changed.
-  void open(ThreadState& thread, std::optional<Window>& slot, Window window, const Options& options, Session::Start start);
+  void open(ThreadState& thread, std::optional<Window>& slot, Window window, const Options& options,
+            Session::Start start);
   // Sends the stream's last frame. Returns its outbox.
   std::shared_ptr<Outbox> close(ThreadState& thread, std::optional<Window>& slot, std::uint64_t deadline_ns);
 

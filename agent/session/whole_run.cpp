@@ -16,16 +16,21 @@ constexpr std::uint64_t kDeliveryWaitNs = 10'000 * kMillisecond;
 void note_foreign_nvtx(Journal& journal) {
   const char* tool = std::getenv("NVTX_INJECTION64_PATH");
   if (tool == nullptr || std::string_view(tool).find("liblightgap") != std::string_view::npos) return;
-  journal.note("nvtx-unavailable", fmt::format("NVTX ranges go to another tool, {}, so lightgap sees none. Unset "
-                                               "NVTX_INJECTION64_PATH.", tool));
+  journal.note("nvtx-unavailable",
+               fmt::format("NVTX ranges go to another tool, {}, so lightgap sees none. Unset "
+                           "NVTX_INJECTION64_PATH.",
+                           tool));
 }
 
 }  // namespace
 
-WholeRun::WholeRun(ThreadState& thread, Stage& stage, const Options& options, const OptionList& given) : files_(options) {
+WholeRun::WholeRun(ThreadState& thread, Stage& stage, const Options& options, const OptionList& given)
+    : files_(options) {
   const char* collector = std::getenv(kCollectorVariable);
   const Window blank = make_window(options, given, outbox_);
-  const auto window = [&] { return Window{.recording = blank.recording, .outbox = outbox_, .waits_for_launch = collector == nullptr}; };
+  const auto window = [&] {
+    return Window{.recording = blank.recording, .outbox = outbox_, .waits_for_launch = collector == nullptr};
+  };
   note_foreign_nvtx(blank.recording->journal);
   courier_.emplace(Courier::Route{.outbox = outbox_,
                                   .collector = collector != nullptr ? collector : "",
@@ -50,9 +55,11 @@ void WholeRun::relay_warnings() {
 void WholeRun::finish() {
   if (finished_.exchange(true)) return;
   outbox_->finish();
-  if (!outbox_->await_closing(kDeliveryWaitNs)) warn("the end of the capture could not be written in time, so it is incomplete.");
+  if (!outbox_->await_closing(kDeliveryWaitNs))
+    warn("the end of the capture could not be written in time, so it is incomplete.");
   relay_warnings();
-  if (const std::string capture = courier_->file(); files_.wants_report() && !capture.empty()) files_.leave_report(capture);
+  if (const std::string capture = courier_->file(); files_.wants_report() && !capture.empty())
+    files_.leave_report(capture);
 }
 
 }  // namespace lightgap::agent

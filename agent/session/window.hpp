@@ -13,7 +13,8 @@ struct Window {
   std::unique_ptr<Session> session;  // Null if CUPTI could not be used; a note then says why.
   std::shared_ptr<Outbox> outbox;
   std::shared_ptr<Outbox> copy;  // May be null.
-  // No frame is sent until something is launched, so that a process which only asks about GPUs leaves no file.
+  // No frame is sent until something is launched, so that a process which only asks about GPUs leaves no
+  // file.
   bool waits_for_launch = false;
 
   // Leaves the news in the journal while the outbox is full, unless these frames are the `last`.

@@ -17,12 +17,14 @@ ControlRequest read_request(std::string_view frame) {
     if (!asked.isAttach() || asked.getAttach().getOptions().size() > kMostOptions) return;
     request.kind = ControlRequest::Kind::attach;
     request.scheduled = asked.getAttach().getScheduled();
-    for (const auto option : asked.getAttach().getOptions()) request.options.emplace_back(view(option.getKey()), view(option.getValue()));
+    for (const auto option : asked.getAttach().getOptions())
+      request.options.emplace_back(view(option.getKey()), view(option.getValue()));
   });
   return request;
 }
 
-std::string status_frame(const ProcessInfo& process, std::span<const driver::DeviceInfo> devices, std::string_view state) {
+std::string status_frame(const ProcessInfo& process, std::span<const driver::DeviceInfo> devices,
+                         std::string_view state) {
   return encode_frame([&](wire::Message::Builder message) {
     auto status = message.initReply().initStatus();
     write_process(process, status.initProcess());

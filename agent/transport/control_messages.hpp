@@ -22,7 +22,8 @@ struct ControlRequest {
 // Throws Error.
 ControlRequest read_request(std::string_view frame);
 
-std::string status_frame(const ProcessInfo& process, std::span<const driver::DeviceInfo> devices, std::string_view state);
+std::string status_frame(const ProcessInfo& process, std::span<const driver::DeviceInfo> devices,
+                         std::string_view state);
 std::string refusal_frame(std::string_view id, std::string_view text);
 std::string attached_frame();
 std::string detached_frame();

@@ -39,9 +39,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
  private:
   void receive() {
-    socket_.async_read_some(asio::buffer(buffer_), [self = shared_from_this()](const error_code& error, std::size_t size) {
-      !error && self->take_requests({self->buffer_, size}) ? self->receive() : self->hang_up();
-    });
+    socket_.async_read_some(
+        asio::buffer(buffer_), [self = shared_from_this()](const error_code& error, std::size_t size) {
+          !error && self->take_requests({self->buffer_, size}) ? self->receive() : self->hang_up();
+        });
   }
 
   bool take_requests(std::string_view bytes) try {
@@ -61,10 +62,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (!socket_.is_open()) return;
     if (unsent_.empty()) unsent_ = frame_ = outbox_->try_pop().value_or("");
     if (!unsent_.empty()) {
-      socket_.async_write_some(asio::buffer(unsent_), [self = shared_from_this()](const error_code& error, std::size_t size) {
-        self->unsent_.remove_prefix(size);
-        error ? self->hang_up() : self->send();
-      });
+      socket_.async_write_some(asio::buffer(unsent_),
+                               [self = shared_from_this()](const error_code& error, std::size_t size) {
+                                 self->unsent_.remove_prefix(size);
+                                 error ? self->hang_up() : self->send();
+                               });
     } else if (outbox_->is_spent()) {
       hang_up();
     } else {
@@ -98,7 +100,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
 bool is_trusted(Local::socket& socket) {
   ucred peer{};
   socklen_t size = sizeof peer;
-  return getsockopt(socket.native_handle(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && (peer.uid == geteuid() || peer.uid == 0);
+  return getsockopt(socket.native_handle(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+         (peer.uid == geteuid() || peer.uid == 0);
 }
 
 class Listener {
@@ -138,8 +141,9 @@ class Listener {
 
 ControlServer::ControlServer(const std::string& folder, Handler handler) {
   ensure_private_directory(folder);
-  path_ = std::filesystem::absolute(folder) / fmt::format("{}{}-{:08x}{}", kAgentSocketPrefix, getpid(),
-                                                          static_cast<std::uint32_t>(mix(epoch_ns(), steady_ns())), kAgentSocketSuffix);
+  path_ = std::filesystem::absolute(folder) /
+          fmt::format("{}{}-{:08x}{}", kAgentSocketPrefix, getpid(),
+                      static_cast<std::uint32_t>(mix(epoch_ns(), steady_ns())), kAgentSocketSuffix);
   const auto listening = std::make_shared<std::promise<std::string>>();
   std::future<std::string> failure = listening->get_future();
   start_thread("lightgap-listen", [path = path_, handler = std::move(handler), listening] {
@@ -154,7 +158,9 @@ ControlServer::ControlServer(const std::string& folder, Handler handler) {
     listener->run();
   });
   if (const std::string cause = failure.get(); !cause.empty()) {
-    throw Error(fmt::format("cannot listen at {}: {}. Set LIGHTGAP_RUNTIME_DIR to a short path that this user can write.", path_, cause));
+    throw Error(fmt::format(
+        "cannot listen at {}: {}. Set LIGHTGAP_RUNTIME_DIR to a short path that this user can write.", path_,
+        cause));
   }
 }
 

@@ -88,7 +88,8 @@ void Courier::deliver_to_file(const std::string& path) {
   try {
     file = route_.claim(path);
     if (trouble_.empty() && file.path != path) trouble_ = fmt::format("{} exists.", path);
-    if (!trouble_.empty()) add_warning(fmt::format("{} This process's capture goes to {}.", trouble_, file.path));
+    if (!trouble_.empty())
+      add_warning(fmt::format("{} This process's capture goes to {}.", trouble_, file.path));
     if (any_delivered_) {
       for (const std::string& restated : route_.restate()) append(file, restated);
     }
