@@ -12,6 +12,7 @@
 
 #include "collector/capture/merger.hpp"
 #include "collector/import/import.hpp"
+#include "collector/import/limits.hpp"
 #include "schema/error.hpp"
 #include "schema/frame.hpp"
 
@@ -104,7 +105,7 @@ Profile merge(std::vector<Profile> parts) {
 }  // namespace
 
 // The file is read in one go, so that a pipe will do.
-bool read_if_capture(const std::string& path, const FrameSink& sink) {
+bool read_if_capture(const std::string& path, const FrameSink& sink, std::string* piped) {
   std::ifstream file = open_input(path);
   std::string block(kBlockBytes, '\0');
   const auto next_block = [&] {
@@ -113,9 +114,10 @@ bool read_if_capture(const std::string& path, const FrameSink& sink) {
   };
   std::string_view first = next_block();
   if (!first.starts_with(kFrameMagic) && !(first.size() < kFrameMagic.size() && path.ends_with(".lgap"))) {
-    if (std::filesystem::is_regular_file(path)) return false;
-    throw Error(fmt::format(
-        "{} is not a capture, and exports are read only from files. Save it to a file first.", path));
+    if (piped == nullptr || std::filesystem::is_regular_file(path)) return false;
+    for (; !first.empty() && piped->size() <= importing::kLargestExportBytes; first = next_block())
+      piped->append(first);
+    return false;
   }
   CaptureReader(path, sink).read([&] { return first.empty() ? next_block() : std::exchange(first, {}); });
   return true;
@@ -127,9 +129,13 @@ Profile load_files(std::span<const std::string> paths, const LoadOptions& option
   bool has_capture = false;
   std::vector<Profile> parts;
   std::set<std::filesystem::path> imported;
-  for (const std::string& path : paths) {
-    if (read_if_capture(path, sink_into(builder))) {
+  for (const std::string& name : paths) {
+    const std::string path = name == "-" ? "/dev/stdin" : name;
+    std::string piped;
+    if (read_if_capture(path, sink_into(builder), &piped)) {
       has_capture = true;
+    } else if (!std::filesystem::is_regular_file(path)) {
+      parts.push_back(import_text(path, std::move(piped)));
     } else if (imported.insert(std::filesystem::canonical(path)).second) {
       parts.push_back(import_file(path));
     }

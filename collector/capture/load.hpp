@@ -49,7 +49,8 @@ struct FrameSink {
 };
 
 // False if the file is no capture. Throws Error if it cannot be opened, or not one frame can be read.
-bool read_if_capture(const std::string& path, const FrameSink& sink);
+// A pipe can be read only once, so one that holds anything else is read into `piped`.
+bool read_if_capture(const std::string& path, const FrameSink& sink, std::string* piped = nullptr);
 
 // Loads captures and exports, told apart by content, and merges them. Throws Error.
 Profile load_files(std::span<const std::string> paths, const LoadOptions& options = {});

@@ -135,7 +135,7 @@ void validate(const DiffOptions& options) {
 
 Diff compare(Report before, Report after, const DiffOptions& options) {
   validate(options);
-  Diff diff{std::move(before), std::move(after), options.fail_above_pct};
+  Diff diff{std::move(before), std::move(after), options.file_names, options.fail_above_pct};
   diff.kernels = compare_kernels(diff, options.pairs);
   diff.ranges = compare_ranges(diff);
   diff.warnings = warnings_for(diff);

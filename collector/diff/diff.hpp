@@ -2,6 +2,7 @@
 
 // Two reports, compared kernel by kernel and range by range. docs/diff.md gives the rules.
 
+#include <array>
 #include <memory>
 #include <optional>
 #include <string>
@@ -15,6 +16,7 @@ namespace lightgap {
 struct DiffOptions {
   std::vector<std::string> pairs;  // "OLD=NEW", each side a Pattern.
   std::optional<double> fail_above_pct;
+  std::array<std::string, 2> file_names;  // Of each side, if it came from a file.
 };
 
 enum class Change { faster, slower, unchanged, too_few, untimed, added, vanished };
@@ -51,6 +53,7 @@ struct Comparison {
 struct Diff {
   Report before;
   Report after;
+  std::array<std::string, 2> file_names;
   std::optional<double> fail_above_pct;
   std::vector<Note> warnings;       // Why the two may not be comparable.
   std::vector<Comparison> kernels;  // Failures first, then by how much time moved.

@@ -16,8 +16,9 @@ namespace {
 
 using namespace reporting;
 
-std::string side_text(const Report& report) {
+std::string side_text(const Report& report, const std::string& file_name) {
   std::vector<std::string> texts;
+  if (!file_name.empty()) texts.push_back(file_name);
   for (const Fact& fact : summary_facts(report))
     texts.push_back((fact.label == "Lost" ? "lost " : "") + fact.text);
   if (const std::uint64_t skipped = run_totals(*report.profile).skipped_launches; skipped > 0) {
@@ -64,8 +65,8 @@ std::vector<std::string> diff_cautions(const Diff& diff) {
 }
 
 std::vector<Fact> diff_facts(const Diff& diff) {
-  std::vector<Fact> facts = {{"Before", side_text(diff.before)},
-                             {"After", side_text(diff.after)},
+  std::vector<Fact> facts = {{"Before", side_text(diff.before, diff.file_names[0])},
+                             {"After", side_text(diff.after, diff.file_names[1])},
                              {"Total", total_text(diff)},
                              {"Kernels", tally_text(diff.kernels)}};
   if (!diff.ranges.empty()) facts.push_back({"Ranges", tally_text(diff.ranges)});

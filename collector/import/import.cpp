@@ -207,6 +207,7 @@ class ProfileAssembler {
 };
 
 Export results_in(const std::string& name, std::string bytes) {
+  check_size(name, bytes.size());
   const std::string text = decoded(std::move(bytes));
   Export found = [&] {
     try {

@@ -251,10 +251,15 @@ class Table {
   std::optional<std::size_t> first_result_;
 };
 
+// Where a header starts in its line. Output that ends without a line break runs into it, and mpirun, srun
+// and log collectors put a tag before every line.
+std::size_t header_offset(std::string_view line) {
+  const std::size_t start = line.find(R"("ID","Process ID")");
+  // After a comma it follows a column that was added, such as R's row names.
+  return start == std::string_view::npos || line.substr(0, start).ends_with(',') ? 0 : start;
+}
+
 std::optional<Table> table_starting_at(std::string_view line) {
-  // Output that ends without a line break runs into the header.
-  if (const std::size_t start = line.find(R"("ID","Process ID")"); start != std::string_view::npos)
-    line.remove_prefix(start);
   const std::string lower = lower_case(line);
   const bool may_be_header =
       lower.find(" name") != std::string::npos || lower.starts_with("id") || lower.starts_with("\"id");
@@ -283,15 +288,20 @@ std::string_view Result::kernel_name() const {
 Export find_results(std::string_view text) {
   Export found;
   std::optional<Table> table;
+  bool may_be_tagged = false;
   for (Lines lines(text); lines.advance();) {
-    if (auto next = table_starting_at(lines.line())) {
+    const std::size_t offset = header_offset(lines.line());
+    if (auto next = table_starting_at(lines.line().substr(offset))) {
       table = std::move(next);
+      may_be_tagged = offset > 0;
       found.has_header = found.has_header || table->layout() != Layout::gui;
       found.uses_semicolons = table->separator() == ';';
     } else if (table) {
       const std::size_t line = lines.number();
       const bool is_whole = lines.close_quotes(table->separator());
-      Cells cells = cells_of(lines.line(), table->separator());
+      std::string_view row = lines.line();
+      if (may_be_tagged) row.remove_prefix(std::min(row.find('"'), row.size()));
+      Cells cells = cells_of(row, table->separator());
       if (!is_whole && table->claims(cells)) found.damaged_lines.push_back(line);
       // A cell that was cut short would read as another number.
       if (!is_whole && !cells.empty()) cells.pop_back();

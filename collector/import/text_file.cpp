@@ -37,14 +37,17 @@ std::string from_utf16(std::string bytes) {
 
 }  // namespace
 
+void check_size(const std::string& name, std::size_t bytes) {
+  if (bytes <= kLargestExportBytes) return;
+  throw Error(fmt::format(
+      "{} is larger than 2 GiB, the limit for an export. Export fewer launches or sections.", name));
+}
+
 std::string read_bytes(const std::string& path) {
   std::error_code failure;
   const std::uintmax_t size = std::filesystem::file_size(path, failure);
   if (failure) throw Error(fmt::format("cannot read {}: {}. Check the name.", path, failure.message()));
-  if (size > kLargestExportBytes) {
-    throw Error(fmt::format(
-        "{} is larger than 2 GiB, the limit for an export. Export fewer launches or sections.", path));
-  }
+  check_size(path, size);
   std::string bytes(size, '\0');
   if (!std::ifstream(path, std::ios::binary).read(bytes.data(), static_cast<std::streamsize>(size))) {
     throw Error(fmt::format("cannot read {}: {}. Check its permissions.", path, std::strerror(errno)));

@@ -4,7 +4,8 @@
 
 namespace lightgap::importing {
 
-// Throws Error.
+// Both throw Error.
+void check_size(const std::string& name, std::size_t bytes);
 std::string read_bytes(const std::string& path);
 
 // UTF-16 that starts with a byte-order mark becomes UTF-8. Other bytes stay as they are: a table is ASCII,

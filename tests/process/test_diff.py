@@ -38,6 +38,7 @@ def test_a_failing_diff_is_still_written_and_overwrites_nothing(slower):
     lightgap("diff", *slower, "--fail-above", "10", "-o", "diff.md", status=1)
     lightgap("diff", *reversed(slower), "-o", "diff.md", status=2)
 
+    assert "**Before:** before" in Path("diff.md").read_text()
     assert "| `gemm` | 1.00 µs | 1.20 µs | **+20.0%** |" in Path("diff.md").read_text()
 
 

@@ -139,6 +139,16 @@ def test_a_source_page_is_named_for_what_it_is():
     )
 
 
+def test_an_export_may_come_through_a_pipe():
+    Path("page.csv").write_text(RAW_PAGE)
+
+    piped = lightgap("report", "-", "--format", "json", input=RAW_PAGE).stdout
+    with open("page.csv") as file:
+        redirected = lightgap("report", "-", "--format", "json", stdin=file).stdout
+
+    assert piped == redirected == lightgap("report", "page.csv", "--format", "json").stdout
+
+
 def stand_in_ncu(script):
     Path("run 1.ncu-rep").write_bytes(b"NVR\0binary")
     Path("page.csv").write_text(RAW_PAGE)

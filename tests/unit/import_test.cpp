@@ -3,6 +3,7 @@
 #include <doctest/doctest.h>
 
 #include "schema/error.hpp"
+#include "schema/text.hpp"
 #include "tests/unit/profiles.hpp"
 
 using namespace lightgap;
@@ -144,6 +145,16 @@ TEST_CASE("text around the table changes nothing") {
   CHECK(metrics_in(kHeader + row("", "", "advice on\ntwo lines") + kRows) == kExpected);
 }
 
+TEST_CASE("a launcher's tag or an added column before every line changes nothing") {
+  for (const std::string tag : {"[1,0]<stdout>:", " 3: ", "2026-01-05T10:00:00Z ", "\"x\","}) {
+    std::string tagged;
+    for (const std::string& line : split("starting\n" + kHeader + kRows + "done\n", '\n'))
+      tagged += tag + line + '\n';
+    CHECK(metrics_in(tagged) == kExpected);
+    CHECK(imported(tagged).kernels.at(0).samples.at(0).id == 0);
+  }
+}
+
 TEST_CASE("a row that was cut short gives no figure") {
   const std::string text = kHeader + kRows;
   const Profile profile = imported(text.substr(0, text.size() - 8));
@@ -190,6 +201,7 @@ TEST_CASE("a file with no results is named for what it is") {
       {"  Section: GPU Speed Of Light\n  Duration us 5\n", "with --csv"},
       {"Time (%),Total Time (ns),Name\n", "Nsight Systems"},
       {"Kernel Name,Duration,Verdict,gpu__time_duration.sum\ncopy,1,memory,1\n", "lightgap wrote"},
+      {"ID,Process ID,Kernel Name,Stream,Address,Source\n0,1,copy,7,1,1\n", "no column named for a metric"},
       {"PK\x03\x04", "workbook"},
       {"a,b\n1,2\n", "neither a lightgap capture"},
   };

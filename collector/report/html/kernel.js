@@ -180,7 +180,7 @@ function kernelTiles(kernel) {
   return element(
     "div.tiles",
     tile("Time", timeText(kernel.total_ns), launchTimeText(kernel)),
-    tile("Recoverable", timeText(kernel.recoverable_ns), "an upper estimate", "accent"),
+    tile("Recoverable", timeText(kernel.recoverable_ns), "at most, for the same work", "accent"),
     tile("Compute", solText(kernel.compute_pct, kernel.exact), "of peak", "compute"),
     tile("Memory", solText(kernel.memory_pct, kernel.exact), "of peak", "memory"),
   );

@@ -53,6 +53,7 @@ class DiffVerb : public Verb {
 
   int run() override {
     validate(options_);
+    options_.file_names = {files_[0], files_[1]};
     RenderOptions style = terminal_options(output_.empty() ? STDOUT_FILENO : -1);
     style.format = format_ ? *format_ : output_.empty() ? Format::text : format_of_file(output_);
     const std::string path = output_.empty() ? "" : checked_output(output_, overwrite_);
