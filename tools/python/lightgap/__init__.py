@@ -7,7 +7,7 @@ print(p.report)
 
 from ._bench import bench
 from ._diff import Comparison, Diff, Side, diff
-from ._native import Error, OptionValue
+from ._native import Error, OptionValue, library_path
 from ._native import version as _version
 from ._profile import Profile, profile
 from ._report import Report, load
@@ -31,6 +31,7 @@ __all__ = [
     "Theory",
     "bench",
     "diff",
+    "library_path",
     "load",
     "profile",
 ]

@@ -56,7 +56,8 @@ def _mapped_library() -> ctypes.CDLL | None:
         return None
 
 
-def _own_library() -> ctypes.CDLL:
+def library_path() -> str:
+    """The absolute path of this package's liblightgap.so, for LD_PRELOAD or for a linker."""
     # An editable installation gives the package two folders.
     from . import __path__ as package_folders
 
@@ -64,14 +65,14 @@ def _own_library() -> ctypes.CDLL:
         for folder in _FOLDERS:
             path = os.path.abspath(os.path.join(package, folder, _NAME))
             if os.path.exists(path):
-                return ctypes.CDLL(path)
+                return path
     raise ImportError(f"{_NAME} is missing. Run 'pip install .' or 'tools/dev build' in lightgap's repository.")
 
 
 # A second agent in one process would fight the first, as under `lightgap run`, for CUPTI's one subscriber.
 _mapped = _mapped_library()
 was_already_loaded = _mapped is not None
-library = _mapped or _own_library()
+library = _mapped or ctypes.CDLL(library_path())
 
 for _name, (_returns, _takes) in _SIGNATURES.items():
     _function = getattr(library, f"lightgap_{_name}")

@@ -32,6 +32,9 @@ class Report(Document):
         self.findings = [Finding(row) for row in fields["findings"]]
         self.skipped = [Skipped(row) for row in fields["skipped"]]
         self.notes = [Note(row) for row in fields["notes"]]
+        self.processes: list[dict[str, Any]] = fields["processes"]
+        self.devices: list[dict[str, Any]] = fields["devices"]
+        self.ranks: list[dict[str, Any]] = fields["ranks"]
 
     def kernel(self, name: str | None = None) -> Kernel:
         """The one kernel that has this name or, failing that, has it within its signature.

@@ -1,0 +1,134 @@
+"""Each way to install gives a working command, agent, simulator and module outside the checkout."""
+
+import json
+import os
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+from conftest import BUILD, ROOT, execute, kernel_named
+from python_host import PROGRAMS, python_command
+from scenarios import simulator_file
+
+PIP = [sys.executable, "-m", "pip", "--disable-pip-version-check"]
+PROFILE = """
+    import lightgap
+    with lightgap.profile() as p:
+        launch("softmax")
+    maps = [line.split(maxsplit=5)[-1].strip() for line in open("/proc/self/maps")]
+    parts = ("liblightgap.so", "liblightgap-report.so", "libcuda.so.1")
+    answer([summary(p.report), [lightgap.__file__, *{path for path in maps if path.endswith(parts)}]])
+"""
+
+
+def check_installation(prefix, python, *import_path):
+    variables = {"PYTHONPATH": os.pathsep.join(map(str, [PROGRAMS, *import_path]))}
+    command = prefix / "bin" / "lightgap"
+    profiled = python_command(PROFILE, python)
+    result = execute(
+        command, "run", "--simulate", simulator_file(), "--report", "run.json", "-f", *profiled, env=variables
+    )
+    kernels, files = json.loads(result.stdout)
+    assert kernels == {"softmax": [1, "memory"]}
+    assert len(files) == 4 and all(Path(file).is_relative_to(prefix) for file in files), files
+    assert kernel_named(json.loads(Path("run.json").read_text()), "softmax")["verdict"] == "memory"
+
+    assert "simulated" in execute(command, "demo", "--no-gpu").stdout.lower()
+    version = execute(python, "-c", "import lightgap; print(lightgap.__version__)", env=variables).stdout
+    assert version.strip() in execute(python, "-m", "lightgap", "--version", env=variables).stdout
+
+
+def install(source, python=sys.executable, folder="user env"):
+    """Installs into a new environment, and checks the result."""
+    prefix = Path(folder).absolute()
+    execute(python, "-m", "venv", "--without-pip", prefix)
+    # A full build takes longer than `execute` allows.
+    subprocess.run([*PIP, "--python", prefix / "bin" / "python", "install", source], check=True)
+    check_installation(prefix, prefix / "bin" / "python")
+
+
+def audited(wheel):
+    """The wheel with its manylinux tag, which auditwheel must grant with no library added."""
+    tools = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    execute(sys.executable, "-m", "auditwheel", "repair", "-z", "1", "-w", "audited", wheel, env=tools)
+    (repaired,) = Path("audited").glob("lightgap-*-py3-none-manylinux_*.whl")
+    assert not [name for name in zipfile.ZipFile(repaired).namelist() if ".libs/" in name]
+    return repaired
+
+
+def wheel_of_the_build_folder():
+    """Packs with the project's own settings and install rules, but compiles nothing."""
+    Path("CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.22)
+        project(prebuilt NONE)
+        install(SCRIPT "{BUILD}/cmake_install.cmake")
+    """)
+    execute(*PIP, "wheel", "--no-build-isolation", f"--config-settings=cmake.source-dir={Path.cwd()}", ROOT)
+    (wheel,) = Path().glob("*.whl")
+    return wheel
+
+
+def test_the_wheel_passes_auditwheel_brings_no_cupti_and_works():
+    wheel = audited(wheel_of_the_build_folder())
+    with zipfile.ZipFile(wheel) as archive:
+        names = archive.namelist()
+        metadata = archive.read(next(name for name in names if name.endswith("/METADATA"))).decode()
+    assert all("extra ==" in line for line in metadata.splitlines() if line.startswith("Requires-Dist"))
+    assert [name for name in names if "libcupti" in name] == ["lightgap/lib/lightgap/simulator/libcupti.so.13"]
+    assert {"lightgap/py.typed", "lightgap/include/lightgap/lightgap.h"} <= set(names)
+    install(wheel)
+    plugins = execute(sys.executable, "-m", "pytest", "--fixtures", env={"PYTHONPATH": site_packages()}).stdout
+    assert "lightgap_kernels" in plugins
+
+
+def site_packages():
+    return str(next(Path("user env").absolute().glob("lib/python3*/site-packages")))
+
+
+def test_cmake_install_gives_a_package_that_can_be_moved():
+    execute("cmake", "--install", BUILD, "--prefix", "first")
+    prefix = Path("first").rename("moved").absolute()
+    check_installation(prefix, sys.executable, prefix / "lib" / "lightgap" / "python")
+
+    Path("CMakeLists.txt").write_text("""
+        cmake_minimum_required(VERSION 3.16)
+        project(consumer C CXX)
+        find_package(lightgap 0.1 REQUIRED)
+        set(CMAKE_C_STANDARD 99)
+        set(CMAKE_CXX_STANDARD 17)
+        add_compile_options(-Wall -Wextra -Wpedantic -Werror)
+        add_executable(consumer main.cpp version.c)
+        set_target_properties(consumer PROPERTIES NO_SYSTEM_FROM_IMPORTED ON)
+        target_link_libraries(consumer PRIVATE lightgap::lightgap)
+    """)
+    Path("version.c").write_text(
+        "#include <lightgap/lightgap.h>\nconst char* version(void) { return lightgap_version(); }\n"
+    )
+    Path("main.cpp").write_text("""
+        #include <lightgap/lightgap.hpp>
+        #include <cstdio>
+        int main() {
+          try { lightgap::load({"absent.lgap"}); } catch (const lightgap::Error& error) { std::puts(error.what()); }
+        }
+    """)
+    execute("cmake", "-S", ".", "-B", "consumer", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}")
+    execute("cmake", "--build", "consumer")
+    assert "absent.lgap" in execute("consumer/consumer").stdout
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", [ROOT, f"git+{ROOT.as_uri()}"], ids=["folder", "git"])
+def test_pip_builds_it_from_the_repository(source):
+    install(source)
+
+
+@pytest.mark.slow
+def test_one_wheel_serves_every_python():
+    pythons = os.environ.get("LIGHTGAP_TEST_PYTHONS", "").split()
+    if not pythons:
+        pytest.skip("LIGHTGAP_TEST_PYTHONS names no interpreters")
+    wheel = audited(wheel_of_the_build_folder())
+    for index, python in enumerate(pythons):
+        install(wheel, python, f"env{index}")
