@@ -1,8 +1,8 @@
 #include "collector/ingest/recording.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
-#include <random>
 #include <utility>
 
 #include "schema/error.hpp"
@@ -12,8 +12,8 @@ namespace lightgap {
 
 Recording::Recording(const std::string& path, bool overwrite, const LoadOptions& options)
     : builder_(options) {
-  std::random_device entropy;
-  stream_ = std::uniform_int_distribution<std::uint64_t>()(entropy);
+  // std::random_device would make the wheel need glibc 2.36, which Ubuntu 22.04 lacks.
+  if (getentropy(&stream_, sizeof stream_) != 0) throw Error("getrandom failed. Allow that system call.");
   if (!path.empty()) file_.emplace(path, overwrite);
 }
 
