@@ -13,7 +13,8 @@ lightgap::Report profile_with(const Fill& fill, unsigned threads) {
   launch_fills(fill, threads);
   const lightgap::Report report = recording.report();
   for (const lightgap::Kernel& kernel : report.kernels()) {
-    printf("%u threads: %s\n", kernel->block[0], kernel->verdict != nullptr ? kernel->verdict : "not measured");
+    printf("%u threads: %s\n", kernel->block[0],
+           kernel->verdict != nullptr ? kernel->verdict : "not measured");
   }
   return report;
 }

@@ -53,6 +53,7 @@ static inline struct Fill prepare_fill(void) {
 static inline void launch_fills(struct Fill fill, unsigned threads) {
   void* arguments[] = {&fill.words};
   for (int launch = 0; launch < kFillLaunches; ++launch) {
-    check_cuda(cuLaunchKernel(fill.function, kFillCount / threads, 1, 1, threads, 1, 1, 0, NULL, arguments, NULL));
+    check_cuda(
+        cuLaunchKernel(fill.function, kFillCount / threads, 1, 1, threads, 1, 1, 0, NULL, arguments, NULL));
   }
 }

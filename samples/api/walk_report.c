@@ -13,7 +13,8 @@ static void check(lightgap_status status) {
 }
 
 static void print_kernel(const lightgap_kernel* kernel) {
-  printf("%s: %llu launches of %.0f ns", kernel->name, (unsigned long long)kernel->launches, kernel->duration_ns);
+  printf("%s: %llu launches of %.0f ns", kernel->name, (unsigned long long)kernel->launches,
+         kernel->duration_ns);
   if (kernel->verdict != NULL) {
     printf(", compute %.1f%%, memory %.1f%%: %s", kernel->compute_pct, kernel->memory_pct, kernel->verdict);
   }

@@ -26,10 +26,14 @@ def test_the_cpp_sample_records_twice_and_compares():
 
 
 def test_the_library_exports_each_function_of_the_header():
-    declared = re.findall(r"^\w[\w *]* (lightgap_\w+)\(", (ROOT / "include/lightgap/lightgap.h").read_text(), re.M)
+    declared = re.findall(
+        r"^\w[\w *]* (lightgap_\w+)\(", (ROOT / "include/lightgap/lightgap.h").read_text(), re.M
+    )
     assert len(declared) >= 18
     assert set(declared) <= set(execute("nm", "-D", "--defined-only", "-j", AGENT).stdout.split())
-    assert execute("nm", "-D", "--defined-only", "-j", REPORT_LIBRARY).stdout.split() == ["lightgap_report_functions"]
+    assert execute("nm", "-D", "--defined-only", "-j", REPORT_LIBRARY).stdout.split() == [
+        "lightgap_report_functions"
+    ]
 
 
 def test_null_arguments_and_a_surplus_stop_fail_with_a_message():
@@ -49,12 +53,16 @@ def test_null_arguments_and_a_surplus_stop_fail_with_a_message():
             getattr(api, f"lightgap_{{kind}}_free")(None)
         answer(messages)
     """)
-    for message, word in zip(messages, ["recording", "'report' is NULL", "'capture' is NULL", "'report' is NULL"]):
+    for message, word in zip(
+        messages, ["recording", "'report' is NULL", "'capture' is NULL", "'report' is NULL"]
+    ):
         assert word in message
 
 
 def leave_report(script, name, **options):
-    return execute(PLAYER, script, env={**simulated(simulator_file(), AGENT), "LIGHTGAP_REPORT": name}, **options)
+    return execute(
+        PLAYER, script, env={**simulated(simulator_file(), AGENT), "LIGHTGAP_REPORT": name}, **options
+    )
 
 
 def test_a_preloaded_program_leaves_its_report_at_exit():
@@ -65,9 +73,14 @@ def test_a_preloaded_program_leaves_its_report_at_exit():
 
 
 def test_each_process_that_used_the_gpu_leaves_one_report():
-    leave_report("spawn wait=0 { launch gemm }; spawn { launch softmax }; spawn { print idle }; wait", "out.json")
+    leave_report(
+        "spawn wait=0 { launch gemm }; spawn { launch softmax }; spawn { print idle }; wait", "out.json"
+    )
     reports = [json.loads(path.read_text()) for path in Path().glob("out*.json")]
-    assert sorted([kernel["name"] for kernel in report["kernels"]] for report in reports) == [["gemm"], ["softmax"]]
+    assert sorted([kernel["name"] for kernel in report["kernels"]] for report in reports) == [
+        ["gemm"],
+        ["softmax"],
+    ]
 
 
 def test_a_forked_child_does_not_repeat_its_parents_report():

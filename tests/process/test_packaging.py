@@ -76,10 +76,14 @@ def test_the_wheel_passes_auditwheel_brings_no_cupti_and_works():
         names = archive.namelist()
         metadata = archive.read(next(name for name in names if name.endswith("/METADATA"))).decode()
     assert all("extra ==" in line for line in metadata.splitlines() if line.startswith("Requires-Dist"))
-    assert [name for name in names if "libcupti" in name] == ["lightgap/lib/lightgap/simulator/libcupti.so.13"]
+    assert [name for name in names if "libcupti" in name] == [
+        "lightgap/lib/lightgap/simulator/libcupti.so.13"
+    ]
     assert {"lightgap/py.typed", "lightgap/include/lightgap/lightgap.h"} <= set(names)
     install(wheel)
-    plugins = execute(sys.executable, "-m", "pytest", "--fixtures", env={"PYTHONPATH": site_packages()}).stdout
+    plugins = execute(
+        sys.executable, "-m", "pytest", "--fixtures", env={"PYTHONPATH": site_packages()}
+    ).stdout
     assert "lightgap_kernels" in plugins
 
 
@@ -110,7 +114,8 @@ def test_cmake_install_gives_a_package_that_can_be_moved():
         #include <lightgap/lightgap.hpp>
         #include <cstdio>
         int main() {
-          try { lightgap::load({"absent.lgap"}); } catch (const lightgap::Error& error) { std::puts(error.what()); }
+          try { lightgap::load({"absent.lgap"}); }
+          catch (const lightgap::Error& error) { std::puts(error.what()); }
         }
     """)
     execute("cmake", "-S", ".", "-B", "consumer", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}")

@@ -38,7 +38,14 @@ def failures_of(source, status):
     Path("test_user.py").write_text(source)
     variables = {**simulated(simulator_file()), **IMPORT_PATH, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     execute(
-        sys.executable, "-m", "pytest", "-p", "pytest_lightgap", "--junitxml=out.xml", env=variables, status=status
+        sys.executable,
+        "-m",
+        "pytest",
+        "-p",
+        "pytest_lightgap",
+        "--junitxml=out.xml",
+        env=variables,
+        status=status,
     )
     cases = ElementTree.parse("out.xml").iter("testcase")
     return {case.get("name"): "".join(result.get("message") for result in case) for case in cases}

@@ -102,7 +102,9 @@ def test_errors_are_exceptions_with_the_commands_messages():
     for options, message in zip(wrong, messages):
         ((name, value),) = options.items()
         assert message in lightgap("run", "--" + name.replace("_", "-"), value, "true", status=2).stderr
-    for message, word in zip(others, ["kernel-name", "--simulate", "dram__bytes", "already", "still running"]):
+    for message, word in zip(
+        others, ["kernel-name", "--simulate", "dram__bytes", "already", "still running"]
+    ):
         assert word in message
     assert after == {"gemm": [1, "compute"]}
     assert Path("taken.html").read_text() == "mine"

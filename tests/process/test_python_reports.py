@@ -47,7 +47,9 @@ def test_every_format_is_the_commands():
 
 
 def test_load_merges_files_and_takes_the_options_of_report():
-    merged = evaluate("lightgap.load('before.csv', ['after.csv'], kernel_name='copy', group_by='launch').to_dict()")
+    merged = evaluate(
+        "lightgap.load('before.csv', ['after.csv'], kernel_name='copy', group_by='launch').to_dict()"
+    )
     assert merged == report_of("before.csv", "after.csv", "--kernel-name", "copy", "--group-by", "launch")
 
 
@@ -100,7 +102,9 @@ def test_the_typed_fields_are_those_of_the_json_schemas():
         "report": ["Kernel", "Finding", "Theory", "Range", "Skipped", "Note"],
         "diff": ["Comparison", "Side"],
     }
-    typed = evaluate(f"{{c: sorted(getattr(lightgap, c).__annotations__) for c in {sum(classes.values(), [])}}}")
+    typed = evaluate(
+        f"{{c: sorted(getattr(lightgap, c).__annotations__) for c in {sum(classes.values(), [])}}}"
+    )
     for document, names in classes.items():
         definitions = json.loads((ROOT / "docs" / f"{document}.schema.json").read_text())["$defs"]
         for name in names:

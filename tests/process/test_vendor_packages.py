@@ -64,7 +64,9 @@ def test_each_cupti_wheel_loads_and_plans_speed_of_light(requirement):
     assert "sm__throughput" in plan and "passes" in plan
 
     command = python_command("launch('softmax'); answer(open('/proc/self/maps').read())")
-    result = lightgap("run", "--simulate", simulator_file(), "--cupti", cupti, "-o", "run", *command, env=IMPORT_PATH)
+    result = lightgap(
+        "run", "--simulate", simulator_file(), "--cupti", cupti, "-o", "run", *command, env=IMPORT_PATH
+    )
     assert str(cupti.with_name("libnvperf_host.so")) in json.loads(result.stdout)
     softmax = kernel_named(report_of("run.lgap"), "softmax")
     assert (softmax["verdict"], softmax["exact"]) == ("memory", True) and softmax["passes"] > 1
@@ -92,7 +94,7 @@ with torch.cuda.nvtx.range("step"):
 ANSWER = """
 mapped = {line.split()[-1] for line in open("/proc/self/maps") if "libcupti" in line or "libnvperf" in line}
 outside = [path for path in mapped if not path.startswith(str(pathlib.Path(torch.__file__).parents[1]))]
-print(json.dumps({"gradient": layer.weight.grad.sum().item(), "mapped": len(mapped), "outside": outside, **more}))
+print(json.dumps(dict(more, gradient=layer.weight.grad.sum().item(), mapped=len(mapped), outside=outside)))
 """
 
 

@@ -18,7 +18,9 @@ def _function(name):
 def launch(*names, grid=1024):
     start_cuda()
     for name in names:
-        cupti_client.ok(cupti_client.cuda.cuLaunchKernel(_function(name), grid, 1, 1, 64, 1, 1, 0, None, None, None))
+        cupti_client.ok(
+            cupti_client.cuda.cuLaunchKernel(_function(name), grid, 1, 1, 64, 1, 1, 0, None, None, None)
+        )
 
 
 def is_idle():

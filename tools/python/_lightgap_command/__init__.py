@@ -25,7 +25,7 @@ def become(*prefixes: Path) -> NoReturn:
             for number in (signal.SIGPIPE, signal.SIGXFSZ):
                 signal.signal(number, signal.SIG_DFL)
             # The folder in argv[0] leads the program to this environment's CUPTI.
-            name = Path(sys.executable).with_name("lightgap")
+            name = str(Path(sys.executable).with_name("lightgap"))
             os.execve(program, [name, *sys.argv[1:]], _original_environment())
     print("lightgap: the package has no bin/lightgap. Install it again.", file=sys.stderr)
     sys.exit(2)

@@ -27,7 +27,9 @@ def bench(
     amounts = {name: value for name, value in (("flops", flops), ("bytes", bytes)) if value is not None}
     _check_arguments(fn, warmup, repeat, amounts)
     if amounts and options.get("report") is not None:
-        raise _native.Error("report= would be written before flops and bytes apply. Call save() on the result.")
+        raise _native.Error(
+            "report= would be written before flops and bytes apply. Call save() on the result."
+        )
 
     for _ in range(warmup):
         fn()

@@ -66,7 +66,9 @@ def library_path() -> str:
             path = os.path.abspath(os.path.join(package, folder, _NAME))
             if os.path.exists(path):
                 return path
-    raise ImportError(f"{_NAME} is missing. Run 'pip install .' or 'tools/dev build' in lightgap's repository.")
+    raise ImportError(
+        f"{_NAME} is missing. Run 'pip install .' or 'tools/dev build' in lightgap's repository."
+    )
 
 
 # A second agent in one process would fight the first, as under `lightgap run`, for CUPTI's one subscriber.
@@ -119,7 +121,7 @@ def c_options(options: Mapping[str, OptionValue]) -> ctypes.Array[c_char_p]:
 
 
 class Handle:
-    """A lightgap_capture, lightgap_report, lightgap_diff or lightgap_text, which is freed with this object."""
+    """A lightgap_capture, lightgap_report, lightgap_diff or lightgap_text, freed with this object."""
 
     def __init__(self, kind: str) -> None:
         self.kind = kind

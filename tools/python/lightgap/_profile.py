@@ -66,7 +66,9 @@ class Profile:
         if self._recording:
             raise _native.Error("the recording is still running. Leave the 'with' block, or call stop().")
         if self._capture is None or not self._capture.pointer:
-            raise _native.Error("nothing was recorded. Run the kernels inside 'with lightgap.profile() as p:'.")
+            raise _native.Error(
+                "nothing was recorded. Run the kernels inside 'with lightgap.profile() as p:'."
+            )
         return self._capture
 
     def __enter__(self) -> Profile:

@@ -139,8 +139,12 @@ class Kernel(Row):
     def __getitem__(self, metric: str) -> float:
         if metric in self.metrics:
             return self.metrics[metric]
-        nearest = "".join(f" Did you mean {name}?" for name in difflib.get_close_matches(metric, self.metrics, 1))
-        raise KeyError(f"{self.short_name} has no metric {metric}.{nearest} Collect it with metrics={metric!r}.")
+        nearest = "".join(
+            f" Did you mean {name}?" for name in difflib.get_close_matches(metric, self.metrics, 1)
+        )
+        raise KeyError(
+            f"{self.short_name} has no metric {metric}.{nearest} Collect it with metrics={metric!r}."
+        )
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.metrics)

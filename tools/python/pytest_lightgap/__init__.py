@@ -1,6 +1,7 @@
 """The pytest fixture `lightgap_kernels`.
 
-pytest loads this plugin for every project in the environment, so the agent is loaded only where a test uses it.
+pytest loads this plugin for every project in the environment, so it loads the agent only where a test
+uses the fixture.
 """
 
 from __future__ import annotations
