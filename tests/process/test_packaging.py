@@ -17,9 +17,10 @@ PROFILE = """
     import lightgap
     with lightgap.profile() as p:
         launch("softmax")
+    kernels = summary(p.report)
     maps = [line.split(maxsplit=5)[-1].strip() for line in open("/proc/self/maps")]
     parts = ("liblightgap.so", "liblightgap-report.so", "libcuda.so.1")
-    answer([summary(p.report), [lightgap.__file__, *{path for path in maps if path.endswith(parts)}]])
+    answer([kernels, [lightgap.__file__, *{path for path in maps if path.endswith(parts)}]])
 """
 
 
