@@ -153,6 +153,12 @@ DeviceInfo describe(std::uint32_t device) {
   return info;
 }
 
+std::vector<DeviceInfo> describe_all() {
+  std::vector<DeviceInfo> all;
+  for (const std::uint32_t ordinal : devices()) all.push_back(describe(ordinal));
+  return all;
+}
+
 std::uint32_t device_of(Context context) {
   const CurrentContext current(context);
   CUdevice device = 0;

@@ -66,6 +66,7 @@ std::uint32_t version() noexcept;
 std::vector<std::uint32_t> devices() noexcept;
 bool has_primary_context(std::uint32_t device) noexcept;
 DeviceInfo describe(std::uint32_t device);
+std::vector<DeviceInfo> describe_all();
 std::uint32_t device_of(Context context);
 Context current_context() noexcept;
 // Null if the driver cannot say.

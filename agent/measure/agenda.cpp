@@ -27,7 +27,10 @@ DevicePlan* Agenda::plan_for(std::uint32_t device, driver::Context context) {
       return nullptr;
     }
     const std::string chip = chip_name_of(device);
-    parts_.recording.catalogue.set_chip(device, chip);
+    // Planning ahead comes before the first launch, which otherwise describes the devices.
+    Catalogue& catalogue = parts_.recording.catalogue;
+    if (!catalogue.has_devices()) catalogue.set_devices(driver::describe_all());
+    catalogue.set_chip(device, chip);
     known = plans_.try_emplace(device, ChipPlans::of(chip, context), parts_.options, parts_.recording.journal)
                 .first;
   }

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "agent/cupti/range_profiler.hpp"
 #include "agent/cupti/subscriber.hpp"
 #include "agent/support/exit_handler.hpp"
 #include "agent/support/guest.hpp"
@@ -46,24 +45,11 @@ std::vector<OpenRange> joined(std::vector<OpenRange> path, const Label& label) {
 
 }  // namespace
 
-void Resolver::describe_devices() {
-  std::vector<driver::DeviceInfo> devices;
-  for (const std::uint32_t ordinal : driver::devices()) {
-    devices.push_back(driver::describe(ordinal));
-    try {
-      devices.back().chip = chip_name_of(ordinal);
-    } catch (const Error&) {
-      // Tracing needs no chip name, and the meter asks again.
-    }
-  }
-  catalogue_.set_devices(std::move(devices));
-  // By the first launch, the CUDA runtime has registered the handler that shuts it down.
-  renew_exit_handler();
-}
-
 Kernel& Resolver::add_kernel(ThreadState& thread, const Launch& launch) {
   const InsideAgent inside(thread);
-  if (!catalogue_.has_devices()) describe_devices();
+  if (!catalogue_.has_devices()) catalogue_.set_devices(driver::describe_all());
+  // By the first launch, the CUDA runtime has registered the handler that shuts it down.
+  if (catalogue_.sizes().kernels == 0) renew_exit_handler();
   // A thread with no current context can still launch a CUkernel into a stream.
   const driver::Context context =
       launch.context != nullptr ? launch.context : driver::context_of(launch.stream);

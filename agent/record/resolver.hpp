@@ -44,7 +44,6 @@ class Resolver {
 
   Kernel& add_kernel(ThreadState& thread, const Launch& launch);
   Site& add_site(ThreadState& thread, const Launch& launch, std::uint64_t ranges_hash);
-  void describe_devices();
 
   Catalogue& catalogue_;
   HostState& host_;
