@@ -1,5 +1,8 @@
 #include "schema/timing_columns.hpp"
 
+#include <bit>
+#include <cstring>
+
 #include "schema/error.hpp"
 #include "schema/limits.hpp"
 
@@ -23,17 +26,35 @@ class ColumnReader {
  public:
   explicit ColumnReader(capnp::Data::Reader data) : next_(data.begin()), end_(data.end()) {}
 
+  // For columns whose values nearly all fit in a byte.
+  std::uint64_t get_small() { return next_ != end_ && *next_ < 0x80 ? *next_++ : get(); }
+
+  // Jittered times have lengths that no branch predictor can guess, so up to four bytes need no branch.
   std::uint64_t get() {
+    std::uint32_t word = 0;
+    if (end_ - next_ < std::ptrdiff_t{sizeof word}) return get_slowly();
+    std::memcpy(&word, next_, sizeof word);
+    const std::uint32_t last_bytes = ~word & 0x80808080U;
+    if (last_bytes == 0) return get_slowly();
+    next_ += std::countr_zero(last_bytes) / 8 + 1;
+    word &= last_bytes ^ (last_bytes - 1);
+    word = (word & 0x007F007FU) | (word & 0x7F007F00U) >> 1U;
+    return (word & 0x00003FFFU) | (word & 0x3FFF0000U) >> 2U;
+  }
+
+ private:
+  std::uint64_t get_slowly() {
     std::uint64_t value = 0;
     for (unsigned shift = 0; next_ != end_ && shift < 64; shift += 7) {
       const kj::byte byte = *next_++;
       value |= static_cast<std::uint64_t>(byte & 0x7FU) << shift;
       if (byte < 0x80) return value;
     }
-    throw Error("a frame is damaged (a timing column ends early)");
+    ends_early();
   }
 
- private:
+  [[noreturn]] static void ends_early() { throw Error("a frame is damaged (a timing column ends early)"); }
+
   const kj::byte* next_;
   const kj::byte* end_;
 };
@@ -63,7 +84,7 @@ void encode_timings(std::span<const Timing> rows, wire::Timings::Builder out) {
   out.setFlags(flags.data());
 }
 
-void decode_timings(wire::Timings::Reader in, std::vector<Timing>& rows) {
+[[gnu::flatten]] void decode_timings(wire::Timings::Reader in, std::vector<Timing>& rows) {
   if (in.getRows() > limits::kRowsPerChunk) throw Error("a frame is damaged (it claims too many timings)");
   ColumnReader sites(in.getSites()), streams(in.getStreams()), gaps(in.getGaps());
   ColumnReader durations(in.getDurations()), flags(in.getFlags());
@@ -71,10 +92,10 @@ void decode_timings(wire::Timings::Reader in, std::vector<Timing>& rows) {
   rows.resize(in.getRows());
   for (Timing& row : rows) {
     row.site = static_cast<std::uint32_t>(sites.get());
-    row.stream = static_cast<std::uint32_t>(streams.get());
+    row.stream = static_cast<std::uint32_t>(streams.get_small());
     row.start_ns = previous_end + unzigzag(gaps.get());
     row.duration_ns = durations.get();
-    const std::uint64_t bits = flags.get();
+    const std::uint64_t bits = flags.get_small();
     row.measured = (bits & 1U) != 0;
     row.ranges_opened = (bits >> 1U) & Timing::kMostRangesOpened;
     previous_end = row.start_ns + row.duration_ns;

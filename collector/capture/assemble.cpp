@@ -70,10 +70,9 @@ class StreamAssembler {
   void add_activity() {
     for (auto [ordinal, timeline] : stream_.timelines) {
       timeline.finish();
-      Timeline::Summary summary = timeline.summary();
-      for (const auto& [site, idle_ns] : std::exchange(summary.idle_before_site, {}))
-        idle_before_[site] += idle_ns;
-      if (summary.busy_ns > 0) work_[device_index(ordinal)].timelines.push_back(std::move(summary));
+      timeline.add_idle_time_to(idle_before_);
+      if (timeline.summary().busy_ns > 0)
+        work_[device_index(ordinal)].timelines.push_back(timeline.summary());
     }
     for (const auto& [id, entry] : stream_.kernels) {
       if (entry.traced_ns == 0) continue;

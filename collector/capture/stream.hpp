@@ -3,6 +3,7 @@
 // What the chunks of one stream add up to, still under the stream's own ids. schema/wire.capnp has the
 // vocabulary. Tables are maps, so that memory follows what was sent and not the largest id.
 
+#include <list>
 #include <map>
 #include <memory>
 #include <optional>
@@ -69,8 +70,8 @@ struct Stream {
   std::vector<Measurement> measurements;
   std::map<std::uint32_t, std::vector<std::uint32_t>> lead_ins_by_tuned_burst;
   std::vector<Note> notes;
-  std::vector<std::pair<std::uint32_t, Timeline>> timelines;  // By device; one for each file of the stream.
-  std::vector<Timing> rows;                                   // Only with LoadOptions::keep_spans.
+  std::list<std::pair<std::uint32_t, Timeline>> timelines;  // By device; one for each file of the stream.
+  std::vector<Timing> rows;                                 // Only with LoadOptions::keep_spans.
 
   std::uint64_t chunks = 0;
   std::uint64_t highest_sequence = 0;

@@ -50,10 +50,6 @@ OptionList read_options(wire::Process::Reader in) {
   return options;
 }
 
-Timeline::Interval interval_of(std::uint64_t start_ns, std::uint64_t duration_ns, std::uint32_t site) {
-  return {start_ns, std::max(start_ns, start_ns + duration_ns), site};
-}
-
 }  // namespace
 
 Process read_process(wire::Process::Reader in) {
@@ -94,13 +90,14 @@ void StreamReader::add(wire::Chunk::Reader chunk) {
   if (chunk.hasTimings() && sequence < std::exchange(previous_sequence_, sequence)) {
     finish_timelines();
     open_timelines_.clear();
+    destinations_.clear();
   }
   stream_.id = chunk.getStream();
   read_definitions(chunk);
-  for (const auto count : chunk.getCounts()) read_count(count);
+  read_counts(chunk.getCounts());
   if (chunk.hasTimings()) read_timings(chunk.getTimings());
   for (const auto measurement : chunk.getMeasurements()) read_measurement(measurement);
-  for (const auto& [device, index] : open_timelines_) stream_.timelines[index].second.end_batch();
+  for (const auto& [device, timeline] : open_timelines_) timeline->end_batch();
   for (const auto tuning : chunk.getTunings()) read_tuning(tuning);
   for (const auto note : chunk.getNotes()) read_note(note);
   if (chunk.hasTotals() && sequence >= totals_sequence_) {
@@ -122,6 +119,7 @@ bool StreamReader::is_new(std::uint64_t sequence) {
 }
 
 void StreamReader::read_definitions(wire::Chunk::Reader chunk) {
+  if (chunk.getKernels().size() > 0 || chunk.getSites().size() > 0) destinations_.clear();
   if (chunk.hasProcess()) {
     stream_.process = read_process(chunk.getProcess());
     stream_.options = read_options(chunk.getProcess());
@@ -187,24 +185,28 @@ void StreamReader::read_metric_set(wire::MetricSet::Reader in) {
 }
 
 // Running totals only grow, so the largest is the latest whatever the order of the chunks.
-void StreamReader::read_count(wire::Count::Reader in) {
-  Site& site = stream_.sites[checked_id(in.getSite(), limits::kSites, "a site's id")];
-  if (in.getLaunches() > site.counted) progress_.launches += in.getLaunches() - site.counted;
-  site.counted = std::max(site.counted, in.getLaunches());
-  site.unselected = std::max(site.unselected, in.getUnselected());
+void StreamReader::read_counts(capnp::List<wire::Count>::Reader counts) {
+  for (const auto count : counts) {
+    const std::uint32_t id = checked_id(count.getSite(), limits::kSites, "a site's id");
+    const bool is_cached = id < destinations_.size() && destinations_[id].site != nullptr;
+    Site& site = is_cached ? *destinations_[id].site : stream_.sites[id];
+    const std::uint64_t launches = std::max(site.counted, count.getLaunches());
+    progress_.launches += launches - std::exchange(site.counted, launches);
+    site.unselected = std::max(site.unselected, count.getUnselected());
+  }
 }
 
 void StreamReader::read_timings(wire::Timings::Reader in) {
   decode_timings(in, rows_);
   for (const Timing& row : rows_) {
-    const auto [site, kernel] = find_site(row.site);
+    const auto [site, kernel, timeline, account] = destination_of(row.site);
     if (kernel == nullptr || row.duration_ns > kLongestOperationNs) {
       ++stream_.unusable_records;
       continue;
     }
     ++site->traced;
     kernel->traced_ns += row.duration_ns;
-    timeline_of(*kernel).add(interval_of(row.start_ns, row.duration_ns, row.site));
+    timeline->add(row.start_ns, row.duration_ns, account);
     if (keep_rows_) stream_.rows.push_back(row);
     if (row.measured) continue;
     ++site->timed;
@@ -215,7 +217,7 @@ void StreamReader::read_timings(wire::Timings::Reader in) {
 }
 
 void StreamReader::read_measurement(wire::Measurement::Reader in) {
-  const StreamKernel* kernel = find_site(in.getSite()).second;
+  const auto [site, kernel, timeline, account] = look_up(in.getSite());
   const auto set = metric_sets_.find(in.getMetricSet());
   const auto values = in.getValues();
   if (kernel == nullptr || set == metric_sets_.end() || set->second->size() != values.size() ||
@@ -235,8 +237,7 @@ void StreamReader::read_measurement(wire::Measurement::Reader in) {
   measurement.sample.passes = std::max(in.getPasses(), 1U);
   measurement.sample.first_launch = in.getFirstLaunch();
   measurement.sample.graph_node = in.getGraphNode();
-  if (in.getPauseNs() > 0)
-    timeline_of(*kernel).add(interval_of(in.getAtNs(), in.getPauseNs(), Timeline::kPause));
+  if (in.getPauseNs() > 0) timeline->add(in.getAtNs(), in.getPauseNs(), Timeline::kPause);
 }
 
 void StreamReader::read_tuning(wire::Tuning::Reader in) {
@@ -268,22 +269,28 @@ void StreamReader::read_totals(wire::Totals::Reader in) {
                     .peak_device_bytes = in.getPeakDeviceBytes()};
 }
 
-std::pair<Site*, StreamKernel*> StreamReader::find_site(std::uint32_t id) {
-  const auto site = stream_.sites.find(id);
-  if (site == stream_.sites.end()) return {};
-  const auto kernel = stream_.kernels.find(site->second.kernel);
-  if (kernel == stream_.kernels.end()) return {};
-  return {&site->second, &kernel->second};
+inline StreamReader::Destination StreamReader::destination_of(std::uint32_t site) {
+  if (site >= destinations_.size()) {
+    if (site > stream_.sites.size()) return look_up(site);
+    destinations_.resize(site + 1);
+  }
+  if (destinations_[site].kernel == nullptr) destinations_[site] = look_up(site);
+  return destinations_[site];
 }
 
-Timeline& StreamReader::timeline_of(const StreamKernel& kernel) {
-  const auto [entry, added] = open_timelines_.try_emplace(kernel.kernel.device, stream_.timelines.size());
-  if (added) stream_.timelines.emplace_back(kernel.kernel.device, Timeline());
-  return stream_.timelines[entry->second].second;
+StreamReader::Destination StreamReader::look_up(std::uint32_t site) {
+  const auto found = stream_.sites.find(site);
+  if (found == stream_.sites.end()) return {};
+  const auto kernel = stream_.kernels.find(found->second.kernel);
+  if (kernel == stream_.kernels.end()) return {};
+  const auto device = static_cast<std::uint32_t>(kernel->second.kernel.device);
+  Timeline*& timeline = open_timelines_[device];
+  if (timeline == nullptr) timeline = &stream_.timelines.emplace_back(device, Timeline()).second;
+  return {&found->second, &kernel->second, timeline, timeline->account_of(site)};
 }
 
 void StreamReader::finish_timelines() {
-  for (const auto& [device, index] : open_timelines_) stream_.timelines[index].second.finish();
+  for (const auto& [device, timeline] : open_timelines_) timeline->finish();
 }
 
 }  // namespace lightgap

@@ -12,37 +12,50 @@ constexpr std::size_t kHeldBack = 32768;
 
 }  // namespace
 
+Timeline::Account Timeline::account_of(std::uint32_t site) {
+  const auto [entry, added] = accounts_.try_emplace(site, idle_ns_.size());
+  if (added) idle_ns_.push_back(0);
+  return entry->second;
+}
+
+void Timeline::add_idle_time_to(std::unordered_map<std::uint32_t, std::uint64_t>& by_site) const {
+  for (const auto& [site, account] : accounts_) by_site[site] += idle_ns_[account];
+}
+
 void Timeline::end_batch() {
   const auto earlier = [](const Interval& left, const Interval& right) {
     return left.start_ns < right.start_ns;
   };
-  const auto batch = waiting_.begin() + static_cast<std::ptrdiff_t>(sorted_);
-  if (batch == waiting_.end()) return;
-  if (!std::is_sorted(batch, waiting_.end(), earlier)) std::stable_sort(batch, waiting_.end(), earlier);
-  std::inplace_merge(std::upper_bound(waiting_.begin(), batch, *batch, earlier), batch, waiting_.end(),
-                     earlier);
+  const auto waiting = intervals_.begin() + static_cast<std::ptrdiff_t>(swept_);
+  const auto batch = intervals_.begin() + static_cast<std::ptrdiff_t>(sorted_);
+  const auto end = intervals_.end();
+  if (batch == end) return;
+  if (!std::is_sorted(batch, end, earlier)) std::stable_sort(batch, end, earlier);
+  std::inplace_merge(std::upper_bound(waiting, batch, *batch, earlier), batch, end, earlier);
   sweep_down_to(kHeldBack);
 }
 
 void Timeline::finish() {
   end_batch();
   sweep_down_to(0);
-  waiting_.shrink_to_fit();
+  intervals_.shrink_to_fit();
 }
 
 void Timeline::sweep_down_to(std::size_t remaining) {
-  for (std::size_t size = waiting_.size(); size > remaining; --size) {
-    sweep(waiting_.front());
-    waiting_.pop_front();
+  for (; intervals_.size() - swept_ > remaining; ++swept_) sweep(intervals_[swept_]);
+  // Not after every batch, so that each interval is moved about once.
+  if (swept_ >= remaining) {
+    intervals_.erase(intervals_.begin(), intervals_.begin() + static_cast<std::ptrdiff_t>(swept_));
+    swept_ = 0;
   }
-  sorted_ = waiting_.size();
+  sorted_ = intervals_.size();
 }
 
-void Timeline::sweep(const Interval& interval) {
-  const auto [start, end, site] = interval;
+inline void Timeline::sweep(const Interval& interval) {
+  const auto [start, end, account] = interval;
   if (started_ && start > covered_until_ns_) unclaimed_idle_ns_ += start - covered_until_ns_;
   covered_until_ns_ = std::max(covered_until_ns_, end);
-  if (site == kPause) return;
+  if (account == kPause) return;
 
   if (!std::exchange(started_, true)) summary_.first_ns = summary_.last_ns = start;
   if (end <= latest_start_ns_) {
@@ -53,10 +66,8 @@ void Timeline::sweep(const Interval& interval) {
     return;
   }
   latest_start_ns_ = std::max(latest_start_ns_, start);
-  if (unclaimed_idle_ns_ > 0) {
-    summary_.idle_ns += unclaimed_idle_ns_;
-    summary_.idle_before_site[site] += std::exchange(unclaimed_idle_ns_, 0);
-  }
+  summary_.idle_ns += unclaimed_idle_ns_;
+  idle_ns_[account] += std::exchange(unclaimed_idle_ns_, 0);
   if (end > summary_.last_ns) {
     summary_.busy_ns += end - std::max(start, summary_.last_ns);
     summary_.last_ns = end;

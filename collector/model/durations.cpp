@@ -9,13 +9,21 @@ namespace lightgap {
 namespace {
 
 constexpr std::size_t kMostExactBins = 256;
-constexpr int kSignificantBits = 8;
 
-// The middle of the values that share these leading bits, which is off by at most 1 in 256.
-std::uint64_t rounded(std::uint64_t value) {
-  const int dropped = static_cast<int>(std::bit_width(value)) - kSignificantBits;
-  if (dropped <= 0) return value;
-  return (value >> dropped << dropped) | (std::uint64_t{1} << (dropped - 1));
+// A bucket holds the values that share their 8 leading bits. Buckets are numbered in rising order.
+constexpr unsigned kSignificantBits = 8;
+constexpr std::size_t kBucketsPerDoubling = 1U << (kSignificantBits - 1);
+
+std::size_t bucket_of(std::uint64_t value) {
+  const unsigned dropped = std::bit_width(value >> kSignificantBits);
+  return dropped * kBucketsPerDoubling + (value >> dropped);
+}
+
+// Off from any of the bucket's values by at most 1 in 256.
+std::uint64_t middle_of(std::size_t bucket) {
+  const std::size_t dropped = std::max<std::size_t>(bucket / kBucketsPerDoubling, 1) - 1;
+  const std::uint64_t lowest = std::uint64_t{bucket - dropped * kBucketsPerDoubling} << dropped;
+  return lowest + (std::uint64_t{1} << dropped) / 2;
 }
 
 }  // namespace
@@ -26,7 +34,7 @@ void Durations::add(std::uint64_t nanoseconds, std::uint64_t times) {
   total_ += nanoseconds * times;
   minimum_ = std::min(minimum_, nanoseconds);
   maximum_ = std::max(maximum_, nanoseconds);
-  add_to_bin(nanoseconds, times);
+  tally(nanoseconds, times);
 }
 
 void Durations::merge(const Durations& other) {
@@ -34,8 +42,10 @@ void Durations::merge(const Durations& other) {
   total_ += other.total_;
   minimum_ = std::min(minimum_, other.minimum_);
   maximum_ = std::max(maximum_, other.maximum_);
-  if (other.rounded_ && !rounded_) start_rounding();
-  for (const Bin& bin : other.bins_) add_to_bin(bin.nanoseconds, bin.count);
+  for (const Bin& bin : other.exact_) tally(bin.nanoseconds, bin.count);
+  if (!other.buckets_.empty()) start_rounding();
+  for (std::size_t index = 0; index < other.buckets_.size(); ++index)
+    add_to_bucket(other.first_bucket_ + index, other.buckets_[index]);
 }
 
 double Durations::quantile(double fraction) const {
@@ -45,34 +55,56 @@ double Durations::quantile(double fraction) const {
   return std::lerp(at_rank(rank), at_rank(rank + 1), position - whole);
 }
 
-void Durations::add_to_bin(std::uint64_t nanoseconds, std::uint64_t times) {
-  const std::uint64_t key = rounded_ ? rounded(nanoseconds) : nanoseconds;
-  const auto bin = std::partition_point(bins_.begin(), bins_.end(),
-                                        [key](const Bin& other) { return other.nanoseconds < key; });
-  if (bin != bins_.end() && bin->nanoseconds == key) {
+void Durations::tally(std::uint64_t nanoseconds, std::uint64_t times) {
+  if (buckets_.empty()) {
+    add_exactly(nanoseconds, times);
+  } else {
+    add_to_bucket(bucket_of(nanoseconds), times);
+  }
+}
+
+void Durations::add_exactly(std::uint64_t nanoseconds, std::uint64_t times) {
+  const auto bin = std::partition_point(exact_.begin(), exact_.end(),
+                                        [&](const Bin& other) { return other.nanoseconds < nanoseconds; });
+  if (bin != exact_.end() && bin->nanoseconds == nanoseconds) {
     bin->count += times;
-  } else if (rounded_ || bins_.size() < kMostExactBins) {
-    bins_.insert(bin, {key, times});
+  } else if (exact_.size() < kMostExactBins) {
+    exact_.insert(bin, {nanoseconds, times});
   } else {
     start_rounding();
-    add_to_bin(nanoseconds, times);
+    add_to_bucket(bucket_of(nanoseconds), times);
+  }
+}
+
+void Durations::add_to_bucket(std::size_t bucket, std::uint64_t times) {
+  if (bucket - first_bucket_ >= buckets_.size()) widen_to(bucket);
+  buckets_[bucket - first_bucket_] += times;
+}
+
+void Durations::widen_to(std::size_t bucket) {
+  if (buckets_.empty()) first_bucket_ = bucket;
+  if (bucket < first_bucket_) {
+    buckets_.insert(buckets_.begin(), first_bucket_ - bucket, 0);
+    first_bucket_ = bucket;
+  } else {
+    buckets_.resize(bucket - first_bucket_ + 1);
   }
 }
 
 void Durations::start_rounding() {
-  rounded_ = true;
-  for (const Bin& bin : std::exchange(bins_, {})) add_to_bin(bin.nanoseconds, bin.count);
+  for (const Bin& bin : std::exchange(exact_, {})) add_to_bucket(bucket_of(bin.nanoseconds), bin.count);
 }
 
 double Durations::at_rank(std::uint64_t rank) const {
   if (rank == 0) return static_cast<double>(minimum_);
-  if (rank + 1 < count_) {
-    for (const Bin& bin : bins_) {
-      if (rank < bin.count) return static_cast<double>(std::clamp(bin.nanoseconds, minimum_, maximum_));
-      rank -= bin.count;
-    }
+  if (rank + 1 >= count_) return static_cast<double>(maximum_);
+  for (const Bin& bin : exact_) {
+    if (rank < bin.count) return static_cast<double>(bin.nanoseconds);
+    rank -= bin.count;
   }
-  return static_cast<double>(maximum_);
+  std::size_t index = 0;
+  while (index + 1 < buckets_.size() && rank >= buckets_[index]) rank -= buckets_[index++];
+  return static_cast<double>(std::clamp(middle_of(first_bucket_ + index), minimum_, maximum_));
 }
 
 }  // namespace lightgap

@@ -25,12 +25,17 @@ class Durations {
     std::uint64_t count;
   };
 
-  void add_to_bin(std::uint64_t nanoseconds, std::uint64_t times);
+  void tally(std::uint64_t nanoseconds, std::uint64_t times);
+  void add_exactly(std::uint64_t nanoseconds, std::uint64_t times);
+  void add_to_bucket(std::size_t bucket, std::uint64_t times);
+  void widen_to(std::size_t bucket);
   void start_rounding();
   double at_rank(std::uint64_t rank) const;
 
-  std::vector<Bin> bins_;  // In rising order.
-  bool rounded_ = false;
+  // Only one of the two is in use.
+  std::vector<Bin> exact_;              // In rising order.
+  std::vector<std::uint64_t> buckets_;  // The counts of consecutive buckets, from first_bucket_.
+  std::size_t first_bucket_ = 0;
   std::uint64_t count_ = 0;
   std::uint64_t total_ = 0;
   std::uint64_t minimum_ = std::numeric_limits<std::uint64_t>::max();
