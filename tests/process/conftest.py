@@ -35,6 +35,16 @@ def workspace(tmp_path, monkeypatch):
     shutil.rmtree(runtime, ignore_errors=True)
 
 
+@pytest.fixture
+def node():
+    """Starts programs and collectors, and kills them after the test."""
+    from fleet import Node
+
+    node = Node()
+    yield node
+    node.close()
+
+
 def execute(*command, status=0, env=None, **options):
     """Runs a command to its end and checks its exit status, unless that is None."""
     result = subprocess.run(

@@ -121,7 +121,7 @@ std::string ClickHouse::password() const {
 }
 
 void ClickHouse::insert(std::string_view rows, const std::function<bool()>& give_up) {
-  if (options_.create_table) post("wait_end_of_query=1", kTableDefinition, give_up);
+  if (options_.create_table) post("", kTableDefinition, give_up);
   options_.create_table = false;
   post(kInsert, rows, give_up);
 }

@@ -12,7 +12,7 @@ namespace lightgap::fleet {
 namespace {
 
 // The last two belong to histograms and summaries.
-constexpr std::string_view kTakenNames[] = {"gpu",     "UUID",  "modelName", "source",  "kernel", "verdict",
+constexpr std::string_view kTakenNames[] = {"gpu",     "UUID",  "model", "source",  "kernel", "verdict",
                                             "outcome", "state", "note",      "version", "le",     "quantile"};
 
 std::string escaped(std::string_view value) {

@@ -105,7 +105,7 @@ void Leaderboard::add(const std::string& agent, const Window& window, const std:
     const auto known = indices.find(device.uuid);
     gpu.labels = {{"gpu", std::to_string(known == indices.end() ? device.ordinal : known->second)},
                   {"UUID", uuid}};
-    gpu.model = {{"modelName", label_value(device.name)},
+    gpu.model = {{"model", label_value(device.name)},
                  {"source", std::string(name_of(window.profile().source))}};
     gpu.window_end_s = static_cast<double>(window.process().started_ns + window.process().wall_ns) / 1e9;
     std::erase_if(gpu.turns, [&](const auto& earlier) { return !present.contains(earlier.first); });
