@@ -292,7 +292,7 @@ def test_export_names_the_cause_of_a_failure(releases):
 
 
 class Wire:
-    """Stands between the collector and the first shard, so that a kill falls at a known point of an insert."""
+    """Stands before the first shard, so that a kill falls at a known point of an insert."""
 
     def __init__(self, shards):
         self.shards = shards

@@ -63,11 +63,12 @@ def test_prometheus_scrapes_the_kernels_joins_them_with_dcgm_and_answers_the_das
             assert where.items() <= verdicts["gemm"]["metric"].items()
             assert values("lightgap_kernel_compute_sol_ratio")["gemm"] == pytest.approx(0.85)
             assert values("lightgap_kernel_memory_sol_ratio")["softmax"] == pytest.approx(0.75)
-            time = "lightgap_kernel_time_share_ratio * ignoring (kernel) group_left lightgap_gpu_kernel_time_ratio"
+            share = "lightgap_kernel_time_share_ratio"
+            time = f"{share} * ignoring (kernel) group_left lightgap_gpu_kernel_time_ratio"
             assert values(f"lightgap_kernel_recoverable_ratio / ({time})") == pytest.approx(
                 {"gemm": 1 - 85 / 90, "softmax": 1 - 75 / 90, "gather": 1 - 10 / 90}
             )
-            joined = "lightgap_kernel_time_share_ratio * on (gpu, UUID, hostname) group_left DCGM_FI_DEV_POWER_USAGE"
+            joined = f"{share} * on (gpu, UUID, hostname) group_left DCGM_FI_DEV_POWER_USAGE"
             assert sum(values(joined).values()) == pytest.approx(500)
 
             for query in dashboard_queries():

@@ -4,7 +4,7 @@ import sys
 import urllib.parse
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
-from chdb import session  # type: ignore[import-untyped]
+from chdb import session
 
 engine = session.Session("data?config-file=config.xml")
 
