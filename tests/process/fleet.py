@@ -12,7 +12,9 @@ from conftest import DEADLINE_S, LIGHTGAP, PLAYER, report_of, wait_until
 from fleet_servers import fetch
 
 SERVING = "launch gemm; launch softmax; launch gather; sleep 10"
-QUICKLY = ("--every", "600ms", "--duration", "300ms")
+# Tests that need no verdict save each agent the time that it takes to plan its counters.
+QUICKLY = ("--every", "600ms", "--duration", "300ms", "--mode", "trace")
+LIVE = ("--mode", "live")
 
 
 class Node:

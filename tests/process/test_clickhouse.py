@@ -17,7 +17,7 @@ from scenarios import ALL_REDUCE, FILL, kernel, simulator_file
 needs_server = pytest.mark.skipif(not CLICKHOUSE.exists(), reason="run tools/setup/test-servers")
 PASSWORD = ClickHouse.PASSWORD
 WRITER = {"CLICKHOUSE_USER": "writer", "CLICKHOUSE_PASSWORD": PASSWORD}
-AS_SQL = "x'); DROP TABLE lightgap_kernels; -- \\ \" \t\n{a:String} ü😀"
+AS_SQL = "x'); DROP TABLE lightgap_kernels; -- \\ \" \t{a:String} ü😀"
 
 
 @pytest.fixture(autouse=True)
@@ -176,7 +176,9 @@ def test_a_row_holds_what_the_report_says_and_any_name_stays_text(server):
     kernels = {odd: kernel(memory=70), FILL: kernel(compute=50, memory=50), ALL_REDUCE: kernel()}
     script = "; ".join(f'launch "{name}" grid=8,2 block=64 count=9' for name in kernels)
     capture = record("odd", kernels, script, "--label", "kept=1", "--label", "release=old")
-    export(capture, "--create-table", "--label", f"release={AS_SQL}", "--label", "raw=\udcff", to=server.url)
+    export(
+        capture, "--create-table", "--label", f"release={AS_SQL}", "--label", "raw=\udcff\n", to=server.url
+    )
 
     rows = server.select("SELECT * FROM lightgap_kernels ORDER BY demangled")
     reported = sorted(report_of(capture)["kernels"], key=lambda one: one["demangled"])
@@ -191,7 +193,7 @@ def test_a_row_holds_what_the_report_says_and_any_name_stays_text(server):
     assert rows[0]["recoverable_ns"] == pytest.approx(reported[0]["recoverable_ns"], abs=1)
     assert rows[1]["recoverable_ns"] is None
     labels = dict(zip(rows[0]["labels.key"], rows[0]["labels.value"]))
-    assert labels == {"kept": "1", "release": AS_SQL, "raw": "\ufffd"}
+    assert labels == {"kept": "1", "release": AS_SQL, "raw": "\ufffd\n"}
 
 
 @needs_server
@@ -339,7 +341,7 @@ def test_every_window_counts_once_after_kills_of_either_shard_and_of_the_collect
         node.program(simulator_file(name=f"{name}.json", log=None, call_log=None))
     with two_shards() as shards, serving((wire := Wire(shards)).handler) as address:
         first, second = shards
-        options = (*QUICKLY, "--mode", "trace", "--clickhouse", address, "--prometheus", "127.0.0.1:0")
+        options = (*QUICKLY, "--clickhouse", address, "--prometheus", "127.0.0.1:0")
 
         def drained():
             wait_until(lambda: collector.total("lightgap_clickhouse_rows_total") > 0, "rows")

@@ -7,8 +7,8 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from conftest import LIGHTGAP, kernel_named, lightgap, note_ids, report_of, wait_until
-from fleet import QUICKLY, captures, launches_in
+from conftest import LIGHTGAP, kernel_named, lightgap, report_of, wait_until
+from fleet import LIVE, QUICKLY, captures, launches_in
 from scenarios import simulator_file
 
 PROMETHEUS = ("--prometheus", "127.0.0.1:0")
@@ -22,7 +22,7 @@ def is_in_window(process):
 def test_agents_are_found_as_they_come_and_go(node):
     gpu = simulator_file()
     early = node.program(gpu)
-    collector = node.collector(*QUICKLY, *PROMETHEUS, "--label", "cluster=east")
+    collector = node.collector("--every", "600ms", *PROMETHEUS, "--label", "cluster=east")
     wait_until(lambda: len(captures(early.pid)) >= 2, "two windows")
     early.kill()
     wait_until(lambda: collector.total("lightgap_agents") == 0, "the agent to be forgotten")
@@ -51,7 +51,7 @@ def test_sigterm_ends_the_open_window_whole_and_leaves_the_program_dormant(node)
 def test_processes_on_one_gpu_take_turns_and_others_do_not_wait(node):
     gpus = simulator_file(devices=2)
     first, second, apart = (node.program(gpus, env={"CUDA_VISIBLE_DEVICES": gpu}) for gpu in "001")
-    collector = node.collector("--every", "400ms", "--duration", "400ms")
+    collector = node.collector("--every", "400ms", "--mode", "trace")
     wait_until(lambda: min(len(captures(one.pid)) for one in (first, second, apart)) >= 3, "turns")
     collector.stop()
 
@@ -64,7 +64,6 @@ def test_processes_on_one_gpu_take_turns_and_others_do_not_wait(node):
 
     assert not overlap(spans(first, second))
     assert overlap(spans(first, second, apart))
-    assert "counters-busy" not in note_ids(report_of(*captures()))
 
 
 @pytest.mark.parametrize("target", ["the same process", "a neighbour on its GPU"])
@@ -107,7 +106,7 @@ def test_captures_rotate_within_the_cap(node):
     Path("captures").mkdir()
     Path("captures/mine.lgap").write_text("kept")
     node.program(simulator_file(jitter=0.1, log=None, call_log=None), step="launch gemm count=200; sleep 5")
-    collector = node.collector("--every", "200ms", "--max-size", "100kB", *PROMETHEUS)
+    collector = node.collector("--every", "200ms", "--mode", "trace", "--max-size", "100kB", *PROMETHEUS)
     first = wait_until(captures, "a capture")[0]
     wait_until(lambda: collector.total("lightgap_rotated_captures_total") >= 3, "rotation")
     collector.stop()
@@ -120,7 +119,7 @@ def test_captures_rotate_within_the_cap(node):
 
 def test_a_killed_collectors_window_is_kept_by_the_next(node):
     program = node.program(simulator_file())
-    killed = node.collector(*FOR_LONG)
+    killed = node.collector(*FOR_LONG, "--mode", "trace")
     wait_until(lambda: is_in_window(program) and launches_in(*captures(ending="part")) > 0, "a window")
     assert "another 'lightgap collect'" in lightgap("collect", "--directory", "captures", status=2).stderr
     killed.process.kill()
@@ -144,7 +143,7 @@ def test_folders_that_match_a_pattern_are_searched_as_they_appear(node, request)
 
 def test_with_counters_held_by_dcgm_windows_have_times_and_say_why(node):
     node.program(simulator_file(quirks={"counters_held_elsewhere": True}))
-    collector = node.collector(*QUICKLY, *PROMETHEUS)
+    collector = node.collector(*QUICKLY, *LIVE, *PROMETHEUS)
     wait_until(lambda: collector.total("lightgap_noted_windows_total", note="counters-busy") >= 2, "windows")
 
     assert collector.total("lightgap_kernel_time_share_ratio") == pytest.approx(1)

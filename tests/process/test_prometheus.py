@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from conftest import ROOT, execute, lightgap, report_of, wait_until
-from fleet import QUICKLY, captures, serving
+from fleet import LIVE, QUICKLY, captures, serving
 from fleet_servers import PROMETHEUS, PROMTOOL, Prometheus, fetch
 from scenarios import ALL_REDUCE, KERNELS, kernel, simulator_file
 
@@ -84,7 +84,7 @@ def test_promtool_accepts_any_names_and_the_series_are_bounded(node):
         simulator_file(kernels), step="; ".join(f'launch "{name}"' for name in kernels) + "; sleep 50"
     )
     labels = ("--label", 'team.name=a"b\nc', "--label", "gpu=h100")
-    collector = node.collector(*QUICKLY, *ON_LOOPBACK, "--top", "4", "--budget", "100", *labels)
+    collector = node.collector(*QUICKLY, *LIVE, *ON_LOOPBACK, "--top", "4", "--budget", "100", *labels)
 
     def shown():
         return {one["kernel"] for one in collector.series("lightgap_kernel_time_share_ratio")}
