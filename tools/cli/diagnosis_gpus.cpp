@@ -1,3 +1,4 @@
+#include <cuda.h>
 #include <fmt/format.h>
 
 #include "tools/cli/diagnosis.hpp"
@@ -14,12 +15,15 @@ constexpr const char* kGetDriver =
     "On a machine with an NVIDIA GPU, install its driver, 560 or later. Start a container with --gpus all. "
     "With no GPU, 'lightgap demo', 'report', 'diff' and 'metrics' still work.";
 
-// By a part of the name of cuInit's error.
-constexpr std::pair<std::string_view, const char*> kStartUpFixes[] = {
-    {"NO_DEVICE", "Check CUDA_VISIBLE_DEVICES and nvidia-smi. Start a container with --gpus all."},
-    {"MISMATCH", "The driver's library and kernel module differ, as after an upgrade. Reboot."},
-    {"NOT_READY", "Start nvidia-fabricmanager, in the same version as the driver."},
-    {"STUB", "Take the CUDA toolkit's stubs folder out of LD_LIBRARY_PATH."},
+// By cuInit's error.
+constexpr std::pair<int, const char*> kStartUpFixes[] = {
+    {CUDA_ERROR_NO_DEVICE, "Check CUDA_VISIBLE_DEVICES and nvidia-smi. Start a container with --gpus all."},
+    {CUDA_ERROR_SYSTEM_DRIVER_MISMATCH,
+     "The driver's library and kernel module differ, as after an upgrade. Reboot."},
+    {CUDA_ERROR_SYSTEM_NOT_READY, "Start nvidia-fabricmanager, in the same version as the driver."},
+    {CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE,
+     "Take the CUDA toolkit's compat folder out of the library path."},
+    {CUDA_ERROR_STUB_LIBRARY, "Take the CUDA toolkit's stubs folder out of LD_LIBRARY_PATH."},
 };
 
 std::string cuda_release(int version) { return fmt::format("{}.{}", version / 1000, version % 1000 / 10); }
@@ -52,7 +56,7 @@ Diagnosis diagnose_devices(const WorkloadResult& devices) {
   if (failure.empty() && whole_number(devices, "driver") == 0) return {untried, "GPUs", "needs the driver"};
   if (failure.empty()) return {problem, "GPUs", "the driver lists none", kStartUpFixes[0].second};
   for (const auto& [error, fix] : kStartUpFixes) {
-    if (failure.find(error) != std::string::npos) return {problem, "GPUs", failure, fix};
+    if (failure.ends_with(fmt::format("({})", error))) return {problem, "GPUs", failure, fix};
   }
   return {problem, "GPUs", failure, "Check that nvidia-smi works, and that this user may open /dev/nvidia*."};
 }

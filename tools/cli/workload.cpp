@@ -29,8 +29,9 @@ void pass_on_cupti(Launch& launch) {
 
 WorkloadResult run_task(Launch launch, const std::string& task, Outcome (*run)(const Launch&)) {
   const Descriptor findings(memfd_create("lightgap-workload", 0));
-  launch.command = {installed_path("lib/lightgap/workload"), task, std::to_string(findings.get())};
   pass_on_cupti(launch);
+  launch.command = {installed_path("lib/lightgap/workload"), task, std::to_string(findings.get())};
+  if (task == "cupti") launch.command.push_back(parse_options(launch.options).cupti);
   Outcome outcome = run(launch);
   if (outcome.interrupted) throw Error("interrupted before the bundled program had finished. Run it again.");
   std::string text(static_cast<std::size_t>(std::max<off_t>(lseek(findings.get(), 0, SEEK_END), 0)), '\0');
@@ -84,7 +85,7 @@ WorkloadResult profile_workload(Launch launch, const std::string& task) {
 std::string why_no_gpu(const Launch& launch) {
   const WorkloadResult devices = run_workload(launch, "devices");
   if (devices.text("gpu")) return {};
-  if (devices.number("driver") == 0) return "the NVIDIA driver (libcuda.so.1) was not found";
+  if (devices.number("driver") == 0) return "there is no NVIDIA driver";
   return devices.failure().empty() ? "the driver lists no GPU" : devices.failure();
 }
 

@@ -1,6 +1,6 @@
 // The program that `lightgap doctor`, `demo` and `selftest` run.
 //
-//   workload TASK [DESCRIPTOR]
+//   workload TASK [DESCRIPTOR [CUPTI]]
 //
 // It writes what it finds as "key value" lines to DESCRIPTOR, or to standard output. A failure is the
 // line "error MESSAGE" and the status 1.
@@ -18,7 +18,6 @@
 #include "agent/cupti/driver.hpp"
 #include "agent/cupti/function.hpp"
 #include "agent/cupti/locate.hpp"
-#include "schema/options.hpp"
 #include "tools/workload/kernels.hpp"
 
 namespace lightgap::workload {
@@ -30,6 +29,7 @@ namespace driver = agent::driver;
 constexpr unsigned kTimeLimitSeconds = 120;
 
 int output = STDOUT_FILENO;
+const char* chosen_cupti = "";
 
 template <typename Value>
 void state(const char* key, const Value& value) {
@@ -44,8 +44,7 @@ void list_devices() {
 }
 
 void describe_cupti() {
-  const char* chosen = std::getenv(variable_for("cupti").c_str());
-  const agent::CuptiInfo& cupti = agent::load_cupti(chosen == nullptr ? "" : chosen);
+  const agent::CuptiInfo& cupti = agent::load_cupti(chosen_cupti);
   state("path", cupti.path);
   state("range_profiler", cupti.has_range_profiler);
   // Last, since some releases crash here when there is no driver.
@@ -106,13 +105,13 @@ void published_demo() {
   const auto repeat = [&](unsigned launches, const char* kernel, const Geometry& geometry) {
     for (unsigned launch = 0; launch < launches; ++launch) gpu.launch(kernel, geometry);
   };
-  for (int step = 0; step < 10; ++step) {
+  for (int step = 0; step < 4; ++step) {
     in_range("prepare", [&] {
-      repeat(2, "voxelize_occupancy_kernel", 1954);
-      repeat(2, "resample_trajectory_fp32_kernel", 8000);
+      repeat(3, "voxelize_occupancy_kernel", 1954);
+      repeat(3, "resample_trajectory_fp32_kernel", 8000);
     });
     in_range("attend", [&] { repeat(1, "cute_softmax", {32768, 256, 32910}); });
-    in_range("decode", [&] { repeat(48, "cublas_gemv", {224, 128}); });
+    in_range("decode", [&] { repeat(24, "cublas_gemv", {224, 128}); });
     in_range("solve", [&] { repeat(15, "Fan2", {1, 16}); });
   }
   gpu.synchronise();
@@ -137,6 +136,7 @@ int main(int argc, char** argv) {
   using namespace lightgap::workload;
   alarm(kTimeLimitSeconds);
   if (argc > 2) output = std::atoi(argv[2]);
+  if (argc > 3) chosen_cupti = argv[3];
   try {
     run(argc > 1 ? argv[1] : "");
     return EXIT_SUCCESS;

@@ -1,6 +1,8 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "schema/error.hpp"
 #include "tools/cli/installation.hpp"
 #include "tools/cli/output.hpp"
@@ -22,7 +24,8 @@ constexpr const char* kCredit =
     "The counters are those of real kernels on several GPUs, as their authors published them on GitHub: "
     "KuangjuX/ncu-cli (MIT), CodeGandee/llm-perf-opt (MIT), GOATnote-Inc/robogoat (Apache-2.0) and "
     "peihunglin/XPlacer-ML-DataPlacement (BSD-3-Clause). The program around them is made up: its launch "
-    "counts, its ranges, and the durations of the voxelize and resample kernels.";
+    "counts, its ranges, and the durations of the voxelize and resample kernels. Some sources hold few "
+    "counters, which is why the report asks for more.";
 
 class DemoVerb : public Verb {
  public:
@@ -42,13 +45,19 @@ class DemoVerb : public Verb {
     const Options options = parse_options(launch_.options);
     outputs_.prepare(options);
     check_before_launch(options, launch_.simulation);
-    const std::string obstacle = no_gpu_ ? "--no-gpu" : why_no_gpu(launch_);
+    const std::string obstacle = no_gpu_ ? "--no-gpu is given" : why_no_gpu(launch_);
     launch_.capture = outputs_.capture();
     launch_.overwrite = options.force_overwrite;
     launch_.load = outputs_.load_options();
     launch_.options.emplace_back("set", "detailed");
     Profile profile = obstacle.empty() ? profile_of("demo") : published_profile(obstacle);
-    return outputs_.deliver(std::move(profile), STDOUT_FILENO) ? 0 : kFailureStatus;
+    const bool measured = std::any_of(profile.kernels.begin(), profile.kernels.end(),
+                                      [](const Kernel& kernel) { return !kernel.samples.empty(); });
+    if (!outputs_.deliver(std::move(profile), STDOUT_FILENO)) return kFailureStatus;
+    if (!measured && obstacle.empty()) tell("to see a report with counters all the same, add --no-gpu.");
+    if (options.report.empty()) tell("for every kernel's evidence and charts, add --report demo.html.");
+    tell("to profile your own program: lightgap run -- python train.py");
+    return 0;
   }
 
  private:
@@ -61,12 +70,16 @@ class DemoVerb : public Verb {
   }
 
   Profile published_profile(const std::string& obstacle) {
-    tell(fmt::format("no GPU is used ({}), so the simulator replays published figures of real kernels.",
-                     obstacle));
+    tell(
+        fmt::format("{}, so the demo replays published figures of real kernels on the simulator.", obstacle));
     launch_.simulation = installed_path("lib/lightgap/demo.json");
     launch_.options.emplace_back("metrics", kPublishedMetrics);
     launch_.notes.push_back({"demo", kCredit});
-    return profile_of("published-demo");
+    Profile profile = profile_of("published-demo");
+    // On the simulator, the gaps between kernels say only how fast this machine's CPU is.
+    for (Device& device : profile.devices) device.activity.reset();
+    for (Process& process : profile.processes) process.command = "a made-up program of five real kernels";
+    return profile;
   }
 
   Launch launch_;
