@@ -48,7 +48,7 @@ def test_without_a_gpu_the_demo_replays_published_figures_and_says_so():
     assert kernel_named(report, "resample_trajectory_fp32_kernel")["verdict"] == "compute"
     # The kernel that takes the most time is not the one to fix.
     assert softmax["total_ns"] == max(kernel["total_ns"] for kernel in report["kernels"])
-    assert report["kernels"][0]["name"] == "cublas_gemv"
+    assert report["kernels"][0]["name"] == "voxelize_occupancy_kernel"
 
 
 def test_the_demos_capture_keeps_the_credit():

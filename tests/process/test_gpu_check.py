@@ -29,6 +29,8 @@ def command_for(*arguments, kernels=None, **fields):
         "samples",
         "--simulate",
         file,
+        # The checks' own limits assume an idle machine.
+        "--limit=100",
         *arguments,
     ]
 
@@ -247,6 +249,15 @@ def test_the_driver_server_is_attached_to_twice():
 
     assert archive.statuses == {"driver-server": "pass"}
     assert archive.files["driver-server/second.lgap"]
+
+
+@pytest.mark.slow
+def test_a_server_without_the_agent_is_injected():
+    archive = gpu_check("inject", status=None)
+
+    if archive.statuses["inject"] == "skip" or "ptrace" in archive.summary:
+        pytest.skip("gdb is absent, or may not attach")
+    assert archive.statuses == {"inject": "pass"}
 
 
 @pytest.mark.slow

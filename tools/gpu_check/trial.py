@@ -50,9 +50,10 @@ class Program:
         self.label = label
         if logged:
             variables = {**variables, "LIGHTGAP_LOG": str(Path(f"{label}.calls").absolute())}
-        with open("commands.txt", "a", encoding="utf-8") as commands:
+        if not Path(f"{label}.out").exists():
             settings = (f"{name}={shlex.quote(value)}" for name, value in variables.items())
-            print(*settings, shlex.join(map(str, command)), f">{label}.out 2>{label}.err", file=commands)
+            with open("commands.txt", "a", encoding="utf-8") as commands:
+                print(*settings, shlex.join(map(str, command)), f">{label}.out 2>{label}.err", file=commands)
         self._start = time.monotonic()
         self.seconds = 0.0
         with open(f"{label}.out", "wb") as out, open(f"{label}.err", "wb") as err:

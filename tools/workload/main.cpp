@@ -107,8 +107,8 @@ void published_demo() {
   };
   for (int step = 0; step < 4; ++step) {
     in_range("prepare", [&] {
-      repeat(3, "voxelize_occupancy_kernel", 1954);
-      repeat(3, "resample_trajectory_fp32_kernel", 8000);
+      repeat(24, "voxelize_occupancy_kernel", 1954);
+      repeat(6, "resample_trajectory_fp32_kernel", 8000);
     });
     in_range("attend", [&] { repeat(1, "cute_softmax", {32768, 256, 32910}); });
     in_range("decode", [&] { repeat(24, "cublas_gemv", {224, 128}); });

@@ -80,7 +80,9 @@ def _python_api_run(trial: Trial, label: str, command: list[str]) -> None:
     package = trial.installation.programs / "lib/lightgap/python"
     try:
         trial.start_plain(label, command, PYTHONPATH=str(package)).finish()
-        trial.start_lightgap("report", "report", "product.lgap", "-o", f"{label}-product.json").finish()
+        trial.start_lightgap(
+            f"{label}-report", "report", "product.lgap", "-o", f"{label}-product.json"
+        ).finish()
     finally:
         for name in "product.lgap", "addition.json":
             if Path(name).exists():

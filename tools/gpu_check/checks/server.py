@@ -38,10 +38,12 @@ class Server:
 
     def wait_until(self, condition: Callable[[], bool]) -> None:
         while not condition():
-            workers = {int(pid) for pid in READY.findall(self.program.output)}
-            if self.program.process.poll() is not None or not all(map(is_alive, workers)):
+            if self.program.process.poll() is not None or not all(map(is_alive, self._workers())):
                 raise self.program.failure("stopped serving")
             time.sleep(POLL_S)
+
+    def _workers(self) -> set[int]:
+        return {int(pid) for pid in READY.findall(self.program.output)}
 
     def _periods(self) -> list[list[tuple[float, float]]]:
         """Throughput and p99 latency in each second so far, for each worker."""
@@ -64,23 +66,23 @@ class Server:
         p99_ms = statistics.median(p99 for periods in window() for _, p99 in periods)
         return Load(mean, p99_ms, 100 * (max(totals) - min(totals)) / mean)
 
-    def count_in_state(self, state: str) -> int:
+    def workers_are(self, state: str) -> bool:
         listing = self.trial.start_lightgap("ps", "ps", logged=False).finish().output
-        return sum(state in line.split() for line in listing.splitlines())
+        return self._workers() <= {
+            int(row[0]) for row in map(str.split, listing.splitlines()) if state in row
+        }
 
     def attach(self, label: str, seconds: int, *options: str) -> tuple[Load, Json]:
         outputs = ["-o", label, "--report", f"{label}.json"]
         client = self.trial.start_lightgap(label, "attach", str(self.program.process.pid), *outputs, *options)
-        self.wait_until(
-            lambda: client.process.poll() is not None or self.count_in_state("attached") == WORKERS
-        )
+        self.wait_until(lambda: client.process.poll() is not None or self.workers_are("attached"))
         if client.process.poll() is not None:
             raise client.failure("ended by itself")
         # The first second counts, since it holds the allowance.
         load = self.load(seconds, settling=0)
         client.process.send_signal(signal.SIGINT)
         client.finish()
-        self.wait_until(lambda: self.count_in_state("dormant") == WORKERS)
+        self.wait_until(lambda: self.workers_are("dormant"))
         return load, self.trial.read_report(label)
 
     def stop(self) -> None:
