@@ -17,9 +17,11 @@ Turn::Turn(ThreadState& thread) : thread_(&thread), lock_(turns, std::defer_lock
   thread.parked = false;
 }
 
-Turn::Turn(ThreadState& thread, std::uint64_t timeout_ns)
-    : thread_(&thread),
-      lock_(turns, std::chrono::system_clock::now() + std::chrono::nanoseconds(timeout_ns)) {}
+Turn::Turn(ThreadState& thread, std::uint64_t timeout_ns) : thread_(&thread), lock_(turns, std::defer_lock) {
+  thread.parked = true;
+  lock_.try_lock_until(std::chrono::system_clock::now() + std::chrono::nanoseconds(timeout_ns));
+  thread.parked = false;
+}
 
 Turn::~Turn() { open_fence(); }
 

@@ -121,8 +121,9 @@ void on_end_capture(Hook hook, const CUpti_CallbackData& data) {
   if (id != CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
     return on_graph_resource(host().node_labels, thread, id, data, graph_process_scope);
   }
-  with_session(thread, [&](Session& session) { session.context_ends(thread, data.context); });
+  // In this order: whoever has the Turn may still use the context, and no one finds it afterwards.
   host().context_destroyed(data.context);
+  with_session(thread, [&](Session& session) { session.context_ends(thread, data.context); });
 }
 
 [[gnu::noinline]] void log_callback(CUpti_CallbackDomain domain, std::uint32_t id, const void* data) {

@@ -40,7 +40,9 @@ void ThreadState::release(void* state) noexcept {
 // In a forked child, the other threads are gone, perhaps in the middle of a push.
 void ThreadState::forget_other_threads() noexcept {
   all = mine;
-  if (mine != nullptr) mine->next = nullptr;
+  if (mine == nullptr) return;
+  mine->next = nullptr;
+  mine->ranges.unlock_after_fork();
 }
 
 std::uint64_t ThreadState::hash_of_ranges(bool process_scope) const noexcept {

@@ -24,6 +24,8 @@ class RangeStack {
   int push(Domain domain, std::string_view name) noexcept;
   int pop(Domain domain) noexcept;
   void clear() noexcept;
+  // In a forked child: a thread that was copying this stack is gone.
+  void unlock_after_fork() noexcept { locked_ = false; }
 
   // These two may be called from other threads. The hash is 0 for an empty stack.
   std::uint64_t hash() const noexcept { return hash_.load(std::memory_order_relaxed); }

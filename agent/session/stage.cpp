@@ -107,8 +107,9 @@ std::shared_ptr<Outbox> Stage::close(ThreadState& thread, std::optional<Window>&
           "CUPTI was not shut down, because --remember-graphs or another recording still needs it.");
     }
   }
-  window.send_frames(true);
+  // First, so that a failure to send cannot destroy a session that is still in use.
   if (session != nullptr) lingering_.push_back(std::move(window.session));
+  window.send_frames(true);
   let_go(thread);
   return window.outbox;
 }
