@@ -59,7 +59,7 @@ void WholeRun::finish() {
     warn("the end of the capture could not be written in time, so it is incomplete.");
   relay_warnings();
   if (const std::string capture = courier_->file(); files_.wants_report() && !capture.empty())
-    files_.leave_report(capture);
+    without_write_signals([&] { files_.leave_report(capture); });
 }
 
 }  // namespace lightgap::agent

@@ -29,6 +29,31 @@ class AllSignalsBlocked {
   sigset_t previous_{};
 };
 
+class WriteSignalsDiscarded {
+ public:
+  WriteSignalsDiscarded() {
+    sigemptyset(&signals_);
+    sigaddset(&signals_, SIGPIPE);
+    sigaddset(&signals_, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &signals_, &previous_);
+    // One that is pending already is the host's.
+    sigset_t pending;
+    sigpending(&pending);
+    for (const int signal : {SIGPIPE, SIGXFSZ}) {
+      if (sigismember(&pending, signal) != 0) sigdelset(&signals_, signal);
+    }
+  }
+  ~WriteSignalsDiscarded() {
+    const timespec at_once{};
+    while (sigtimedwait(&signals_, nullptr, &at_once) > 0) continue;
+    pthread_sigmask(SIG_SETMASK, &previous_, nullptr);
+  }
+
+ private:
+  sigset_t signals_{};
+  sigset_t previous_{};
+};
+
 }  // namespace
 
 void start_thread(const char* name, std::function<void()> body) {
@@ -54,18 +79,18 @@ void keep_descriptors_private() {
 #endif
 }
 
+void without_write_signals(const std::function<void()>& action) {
+  const WriteSignalsDiscarded quietly;
+  action();
+}
+
 void warn(std::string_view message) noexcept {
   constexpr std::string_view kPrefix = "lightgap: ";
   const iovec parts[] = {{const_cast<char*>(kPrefix.data()), kPrefix.size()},
                          {const_cast<char*>(message.data()), message.size()},
                          {const_cast<char*>("\n"), 1}};
-  const AllSignalsBlocked no_sigpipe;
-  if (writev(STDERR_FILENO, parts, std::size(parts)) >= 0 || errno != EPIPE) return;
-  sigset_t raised;
-  sigemptyset(&raised);
-  sigaddset(&raised, SIGPIPE);
-  const timespec at_once{};
-  sigtimedwait(&raised, nullptr, &at_once);
+  const WriteSignalsDiscarded quietly;
+  [[maybe_unused]] const auto written = writev(STDERR_FILENO, parts, std::size(parts));
 }
 
 std::optional<std::string> copy_untrusted_string(const char* text, std::size_t limit) {

@@ -17,6 +17,9 @@ void start_thread(const char* name, std::function<void()> body);
 // call CUDA or reach standard error. Before Linux 5.9 this does nothing.
 void keep_descriptors_private();
 
+// Runs `action` so that a closed pipe or a limit on file size only fails its write, and raises no signal.
+void without_write_signals(const std::function<void()>& action);
+
 // One line on standard error.
 void warn(std::string_view message) noexcept;
 
