@@ -61,6 +61,7 @@ struct Agent {
 
 std::atomic<Agent*> instance = nullptr;
 std::atomic<pid_t> owner = 0;
+std::atomic<bool> libraries_are_ending = false;
 
 // Null in a forked child, which has none of the agent's threads.
 Agent* running_agent() { return owner == getpid() ? instance.load() : nullptr; }
@@ -85,7 +86,7 @@ ThreadState& this_thread() {
 
 void drain_at_exit() noexcept {
   Agent* agent = running_agent();
-  if (agent == nullptr || attention::any(attention::kExiting)) return;
+  if (agent == nullptr || libraries_are_ending || attention::any(attention::kExiting)) return;
   reporting_failure([&] {
     const auto drain = [agent](ThreadState& thread) {
       const std::lock_guard lock(agent->mutex);
@@ -110,10 +111,14 @@ void finish_streams(Agent& agent) {
   if (WholeRun* run = agent.whole_run) run->finish();
 }
 
+void finish_now() noexcept {
+  if (Agent* agent = running_agent()) reporting_failure([&] { finish_streams(*agent); });
+}
+
 // SIGTERM runs no exit handler, so the streams are finished first.
 void kill_host() noexcept {
   drain_at_exit();
-  finish_at_unload();
+  finish_now();
   kill(getpid(), SIGTERM);
 }
 
@@ -185,7 +190,11 @@ bool start_by_injection(const char* folder) noexcept {
 }
 
 void finish_at_unload() noexcept {
-  if (Agent* agent = running_agent()) reporting_failure([&] { finish_streams(*agent); });
+  if (running_agent() == nullptr) return;
+  libraries_are_ending = true;
+  // The libraries that the host was linked with end after a preloaded one, and may still launch. A
+  // handler that is registered now runs after them all.
+  if (on_exit([](int, void*) { finish_now(); }, nullptr) != 0) finish_now();
 }
 
 void start_in_process(const OptionList& given) {

@@ -10,7 +10,7 @@ void start_with_cuda() noexcept;
 // From a debugger, in a process that is already running. True once the agent listens in `folder`.
 bool start_by_injection(const char* folder) noexcept;
 
-// After the host's exit handlers and static destructors, when CUDA may be gone.
+// From the library's destructor, when CUDA may be gone. Launches are then counted, but not timed.
 void finish_at_unload() noexcept;
 
 }  // namespace lightgap::agent
