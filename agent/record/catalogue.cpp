@@ -55,6 +55,8 @@ Kernel& Catalogue::kernel(const KernelKey& key, std::string_view mangled) {
 
 std::uint32_t Catalogue::range_of(std::span<const OpenRange> ranges) {
   std::uint32_t id = 0;
+  // A full stack cannot tell whether more was pushed.
+  if (ranges.size() >= limits::kRangeDepth) ranges_overflowed_ = true;
   for (const OpenRange& range : ranges.first(std::min(ranges.size(), limits::kRangeDepth))) {
     const std::tuple key(id, range.name, range.domain, range.start_end);
     auto found = range_ids_.find(key);

@@ -1,5 +1,6 @@
 #include "agent/record/recording.hpp"
 
+#include <fmt/core.h>
 #include <sys/random.h>
 
 #include <algorithm>
@@ -82,8 +83,10 @@ std::vector<std::string> Recording::take_frames(bool last) {
   if (catalogue.ranges_overflowed()) {
     journal.note(
         "range-limit",
-        "The program has more distinct NVTX ranges than lightgap keeps, so some launches are listed under an "
-        "outer range, or none. Keep step and request numbers out of range names.");
+        fmt::format("The program reached a limit on NVTX ranges ({} distinct ones, {} open at once), so some "
+                    "launches may be listed under an outer range, or none. Keep step and request numbers out "
+                    "of range names, and close every range.",
+                    limits::kRanges, limits::kRangeDepth));
   }
   // The entries come first, so that whatever they refer to is within the sizes.
   journal.take(entries_);

@@ -25,8 +25,13 @@ void Tracer::consume(std::span<const Record> records, std::uint64_t dropped) {
       continue;
     }
     const std::uint64_t word = expected_[record.correlation % kSlots].load(std::memory_order_acquire);
-    if (word >> 32U == record.correlation && !is_cuptis_own(record))
+    const auto calls_since = static_cast<std::int32_t>((word >> 32U) - record.correlation);
+    if (word == 0 || calls_since < 0 || is_cuptis_own(record)) continue;
+    if (calls_since == 0) {
       join(record, static_cast<std::uint32_t>(word));
+    } else {
+      ++parts_.journal.totals.dropped_by_queue;
+    }
   }
   if (dropped > 0) {
     parts_.journal.totals.dropped_by_cupti += dropped;

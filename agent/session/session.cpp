@@ -37,7 +37,7 @@ Session::Session(Options options, std::shared_ptr<Recording> recording, Start st
               start == Start::with_cuda, on_news_),
       meter_({*this, options_, *recording_, resolver_, layouts_, host}, start == Start::attached) {}
 
-void Session::enter(ThreadState& thread, const Launch& launch) {
+void Session::enter(ThreadState& thread, const Launch& launch) try {
   if ((thread.session_serial != serial_ || attention::any(kUnusual)) && !runs_in_session(thread, launch))
     return;
   Selector& selector = recording_->selector;
@@ -65,6 +65,12 @@ void Session::enter(ThreadState& thread, const Launch& launch) {
   if (!thread.measuring) meter_.let_pass(thread, &kernel, step.timed || may_wait);
   thread.launching = site;
   tracer_.expect(launch.correlation, *site, thread.measuring, thread.ranges.take_newly_opened());
+} catch (const std::exception&) {
+  // Memory ran out, or the driver would not name the device. The launch counts as one past the limits.
+  Site& unknown = recording_->catalogue.site_at(0);
+  meter_.note_hazard(*unknown.kernel);
+  meter_.let_pass(thread, nullptr, true);
+  if (launch.handle != nullptr && recording_->selector.gate_open()) thread.launching = &unknown;
 }
 
 // False for a launch that is only being captured, or that comes too late.
@@ -133,7 +139,8 @@ bool Session::finish_unusual_launch(ThreadState& thread, bool launched) {
 }
 
 void Session::found_tuning(const Burst& burst) {
-  if (recording_->selector.scope_is_explicit()) return;
+  // A burst past that number has no sites of its own.
+  if (recording_->selector.scope_is_explicit() || burst.id > limits::kSites) return;
   Tuning tuning{.tuner = burst.tuner()};
   for (const Site* lead_in : burst.lead_ins) tuning.lead_in_sites.push_back(lead_in->id);
   recording_->journal.add_tuning(burst.id, std::move(tuning));

@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <set>
+
 #include "collector/capture/notes.hpp"
 #include "schema/limits.hpp"
 
@@ -34,6 +36,20 @@ void add_unfinished(const Streams& streams, std::vector<Note>& notes) {
   }
 }
 
+// A legacy launch is of the kind `graph` too, but its kernel is no node.
+std::uint64_t launches_of_untraced_graphs(const Stream& stream) {
+  std::set<std::uint32_t> traced;
+  for (const auto& [id, site] : stream.sites) traced.insert(site.graph);
+  std::uint64_t launches = 0;
+  for (const auto& [id, site] : stream.sites) {
+    const auto entry = stream.kernels.find(site.kernel);
+    if (entry == stream.kernels.end() || traced.contains(site.kernel)) continue;
+    const Kernel& kernel = entry->second.kernel;
+    if (kernel.kind == Kernel::Kind::graph && kernel.mangled.starts_with("graph ")) launches += site.counted;
+  }
+  return launches;
+}
+
 }  // namespace
 
 std::string short_list(std::span<const std::string> items) {
@@ -45,7 +61,9 @@ std::string short_list(std::span<const std::string> items) {
 std::vector<Note> loss_notes(const Streams& streams) {
   StreamTotals lost;
   std::uint64_t unusable = 0;
+  std::uint64_t untraced = 0;
   for (const Stream* stream : streams) {
+    untraced += launches_of_untraced_graphs(*stream);
     unusable += stream->unusable_records;
     if (!stream->totals) continue;
     lost.dropped_by_cupti += stream->totals->dropped_by_cupti;
@@ -60,16 +78,24 @@ std::vector<Note> loss_notes(const Streams& streams) {
       timings > 0) {
     notes.push_back(
         {"timings-lost",
-         fmt::format("{} timing records were lost: {} dropped by CUPTI, {} dropped because the agent's queue "
-                     "was full, and {} without timestamps. Their launches are still counted, and the GPU "
-                     "may look idler than it was.",
-                     timings, lost.dropped_by_cupti, lost.dropped_by_queue, lost.without_timestamps)});
+         fmt::format(
+             "{} timing records were lost: {} dropped by CUPTI, {} dropped because the agent's queue "
+             "was full, and {} without timestamps. The GPU may look idler than it was. Their launches "
+             "are still counted, but for dropped records of kernels inside CUDA graphs.",
+             timings, lost.dropped_by_cupti, lost.dropped_by_queue, lost.without_timestamps)});
+  }
+  if (untraced > 0) {
+    notes.push_back({"graphs-untraced",
+                     fmt::format("{} launches of CUDA graphs are in no row. A graph's kernels are known only "
+                                 "from timing records, and none came.",
+                                 untraced)});
   }
   if (lost.launches_past_limits > 0) {
     notes.push_back(
         {"past-limits",
          fmt::format("{} launches are in no row, because a process went past {} distinct kernels or {} pairs "
-                     "of kernel and NVTX range. Profile a shorter stretch of the program.",
+                     "of kernel and NVTX range, or memory or the driver failed the agent. Profile a shorter "
+                     "stretch of the program.",
                      lost.launches_past_limits, limits::kKernels, limits::kSites)});
   }
   if (unusable > 0) {
