@@ -19,6 +19,12 @@ PLAYER = BUILD / "tests" / "player"
 EXPORTS = ROOT.parent / "shared" / "exports"
 DEADLINE_S = 120
 
+# The runtime of the sanitizer that the programs were built with. Other hosts need it preloaded, and it
+# needs libstdc++ from the start.
+SANITIZER = os.environ.get("LIGHTGAP_SANITIZER", "")
+SANITIZER_PRELOADS = [SANITIZER, "libstdc++.so.6"] if SANITIZER else []
+
+unsanitized = pytest.mark.skipif(bool(SANITIZER), reason="a sanitizer changes what this tests")
 needs_exports = pytest.mark.skipif(
     not EXPORTS.is_dir(), reason="the folder of published CSV exports is absent"
 )

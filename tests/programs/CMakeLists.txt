@@ -1,4 +1,6 @@
 file(GLOB player_sources CONFIGURE_DEPENDS player/*.cpp)
 add_executable(player ${player_sources})
-target_link_libraries(player PRIVATE simulated_cuda Threads::Threads ${CMAKE_DL_LIBS})
+add_library(player_library SHARED player/library/finale.cpp)
+set_target_properties(player_library PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+target_link_libraries(player PRIVATE player_library simulated_cuda Threads::Threads ${CMAKE_DL_LIBS})
 add_dependencies(player simulated_cupti)

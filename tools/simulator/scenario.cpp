@@ -1,5 +1,7 @@
 #include "tools/simulator/scenario.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cerrno>
 #include <cmath>
@@ -16,6 +18,8 @@
 
 namespace lightgap::simulator {
 namespace {
+
+constexpr int kHang = -1;  // In place of a failure's code.
 
 using Json = nlohmann::json;
 
@@ -157,8 +161,12 @@ void read_failures(Fields fields, Scenario& result) {
   for (const std::string& function : fields.keys()) {
     fields.expect(function.starts_with("cu"), function, "the name of a driver or CUPTI function");
     const Json value = fields.take(function);
-    Fields details(value.is_object() ? value : Json{{"code", value}}, "the failure of " + function);
     Failure& failure = result.failures[function];
+    if (value == "hang" && function.starts_with("cupti")) {
+      failure.code = kHang;
+      continue;
+    }
+    Fields details(value.is_object() ? value : Json{{"code", value}}, "the failure of " + function);
     details.read("code", failure.code, 1, 999);
     details.read("call", failure.only_call, 0, std::numeric_limits<std::uint32_t>::max());
     details.finish();
@@ -256,6 +264,7 @@ std::optional<int> Scenario::failure_of(std::string_view function) const {
   }
   const Failure& failure = found->second;
   const std::uint64_t call = ++failure.calls;
+  while (failure.code == kHang) pause();
   return failure.only_call == 0 || failure.only_call == call ? std::optional(failure.code) : std::nullopt;
 }
 

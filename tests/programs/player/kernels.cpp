@@ -41,7 +41,7 @@ Step device(Statement& statement) {
 
 Step context(Statement& statement) {
   return [name = statement.word(1), ordinal = statement.number("device", 0)](Actor& actor) {
-    switch_to(actor, name, ordinal, false);
+    switch_to(actor, actor.expand(name), ordinal, false);
   };
 }
 
@@ -97,7 +97,7 @@ class Launch {
         per_thread_(statement.number("ptsz", 0) != 0) {}
 
   void operator()(Actor& actor) const {
-    CUfunction function = find_function(context_of(actor));
+    CUfunction function = find_function(context_of(actor), actor.expand(name_));
     CUstream stream = stream_of(actor, stream_);
     const auto [grid_x, grid_y, grid_z] = grid_;
     const auto [block_x, block_y, block_z] = block_;
@@ -118,7 +118,7 @@ class Launch {
   }
 
  private:
-  CUfunction find_function(Context& context) const {
+  CUfunction find_function(Context& context, const std::string& name) const {
     if (via_ == "library") {
       CUlibrary library = named<CUlibrary>().find_or(module_, [] {
         CUlibrary loaded = nullptr;
@@ -126,12 +126,12 @@ class Launch {
         return loaded;
       });
       CUkernel kernel = nullptr;
-      check(cuLibraryGetKernel(&kernel, library, name_.c_str()), name_.c_str());
+      check(cuLibraryGetKernel(&kernel, library, name.c_str()), name.c_str());
       return reinterpret_cast<CUfunction>(kernel);
     }
     CUfunction function = nullptr;
-    check(cuModuleGetFunction(&function, context.modules.find_or(module_, new_module), name_.c_str()),
-          name_.c_str());
+    check(cuModuleGetFunction(&function, context.modules.find_or(module_, new_module), name.c_str()),
+          name.c_str());
     return function;
   }
 

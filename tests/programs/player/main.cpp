@@ -5,10 +5,11 @@
 //   player -f FILE
 //
 // A statement ends at a semicolon, a line's end, an argument's end or a brace. Double quotes keep
-// spaces, and # starts a comment. In the text of an NVTX range or of `print`, $i is the pass of the
-// innermost loop and $t the number of the thread. Sizes may end in K, M or G. Streams, events and
-// modules come into being when first named. The first statement that needs a GPU initialises CUDA and
-// takes device 0. A mistake in the script or an unexpected driver error ends the player with status 70.
+// spaces, and # starts a comment. In the name of a kernel, context or NVTX range, and in `print`,
+// $i is the pass of the innermost loop and $t the number of the thread. Sizes may end in K, M or G.
+// Streams, events and modules come into being when first named. The first statement that needs a GPU
+// initialises CUDA and takes device 0. A mistake in the script or an unexpected driver error ends the
+// player with status 70.
 //
 // Kernels
 //   launch NAME [grid=X,Y,Z] [block=X,Y,Z] [smem=BYTES] [stream=S] [module=M] [count=N] [expect=CODE]
@@ -48,7 +49,8 @@
 //   spawn [wait=0] { ... }   exec { ... }   a new player plays the block
 //   wait                            for all children
 //   setenv NAME VALUE   exit STATUS   _exit STATUS   kill SIGNAL   close-descriptors
-//   at-destruction { ... }          play the block from a static destructor
+//   open FILE N   descriptors       open it N times; print how many are open beyond the first three
+//   at-destruction [library=1] { ... }   play the block from a static destructor, ours or a library's
 //   subscribe   unsubscribe         take CUPTI's subscriber slot; prints "subscribe CODE"
 #include <cstdio>
 #include <exception>

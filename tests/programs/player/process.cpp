@@ -14,10 +14,13 @@
 #include <thread>
 #include <utility>
 
+#include "tests/programs/player/library/finale.hpp"
 #include "tests/programs/player/script.hpp"
 
 namespace player {
 namespace {
+
+constexpr int kMostDescriptors = 1024;
 
 // Constructed before main, so destroyed after every exit handler that a tool registers at cuInit.
 struct Finale {
@@ -176,13 +179,32 @@ Step end_with(Statement& statement) {
 }
 
 void close_descriptors(Actor& /*actor*/) {
-  for (int descriptor = STDERR_FILENO + 1; descriptor < 1024; ++descriptor) close(descriptor);
+  for (int descriptor = STDERR_FILENO + 1; descriptor < kMostDescriptors; ++descriptor) close(descriptor);
+}
+
+// Opens files that take the lowest free numbers, as a daemon does after closing everything.
+Step open_files(Statement& statement) {
+  return [path = statement.word(1), count = parse_number(statement.word(2))](Actor&) {
+    for (std::uint64_t opened = 0; opened < count; ++opened) {
+      if (open(path.c_str(), O_RDWR | O_CREAT | O_APPEND, 0666) < 0) fail("cannot open " + path);
+    }
+  };
+}
+
+void print_descriptors(Actor& /*actor*/) {
+  int count = 0;
+  for (int descriptor = STDERR_FILENO + 1; descriptor < kMostDescriptors; ++descriptor)
+    count += fcntl(descriptor, F_GETFD) >= 0 ? 1 : 0;
+  std::printf("%d descriptors\n", count);
 }
 
 Step at_destruction(Statement& statement) {
-  return [body = statement.block()](Actor& actor) {
-    finale.step = body;
-    finale.actor = actor;
+  return [body = statement.block(), of_library = statement.number("library", 0) != 0](Actor& actor) {
+    static auto* const library_finale = new Finale;
+    Finale& chosen = of_library ? *library_finale : finale;
+    chosen.step = body;
+    chosen.actor = actor;
+    if (of_library) at_library_destruction([] { library_finale->step(library_finale->actor); });
   };
 }
 
@@ -230,6 +252,8 @@ Commands process_commands() {
       {"_exit", end_with<_exit>},
       {"kill", end_with<std::raise>},
       {"close-descriptors", without_arguments<close_descriptors>},
+      {"open", open_files},
+      {"descriptors", without_arguments<print_descriptors>},
       {"at-destruction", at_destruction},
       {"subscribe", without_arguments<subscribe>},
       {"unsubscribe", without_arguments<unsubscribe>},
