@@ -8,6 +8,7 @@
 
 #include "collector/report/safe_text.hpp"
 #include "collector/report/wording.hpp"
+#include "schema/text.hpp"
 
 namespace lightgap::reporting {
 namespace {
@@ -17,7 +18,9 @@ constexpr std::size_t kDevicesListed = 2;
 
 std::string program_text(const Profile& profile) {
   if (profile.processes.empty()) return "no process was recorded";
-  const std::string command = elided(printable(profile.processes.front().command), kCommandColumns);
+  // A script given with -c has several lines.
+  const std::string line = fmt::to_string(fmt::join(split(profile.processes.front().command, '\n'), " "));
+  const std::string command = elided(printable(line), kCommandColumns);
   if (profile.processes.size() == 1) return command;
   return fmt::format("{} ({})", command, counted(profile.processes.size(), "process"));
 }
