@@ -32,6 +32,7 @@ struct Gap {
   const char* id;
   bool (*applies)(const KernelReport& row, const Kernel& kernel);
   const char* text;
+  const char* for_exports = "";
 };
 
 constexpr Gap kGaps[] = {
@@ -60,21 +61,20 @@ constexpr Gap kGaps[] = {
      "--section SpeedOfLight."},
     {"lower-bounds", [](const KernelReport& row, const Kernel&) { return row.verdict && !row.exact; },
      "Compute and memory are lower bounds for {}, taken from single passes, so the recoverable time may be "
-     "overstated. "
-     "--mode replay gives exact figures."},
+     "overstated. --mode replay gives exact figures."},
     {"limiter-unknown", [](const KernelReport& row, const Kernel&) { return row.verdict && !row.limiter; },
-     "No recorded counter accounts for the Speed of Light of {}, so the limiter is unknown. An export holds "
-     "the "
-     "breakdown on its raw page (--page raw)."},
+     "No recorded counter accounts for the Speed of Light of {}, so the limiter is unknown.",
+     " An export holds the breakdown on its raw page (--page raw)."},
     {"memory-detail-missing", [](const KernelReport& row, const Kernel&) { return lacks_memory_detail(row); },
      "Coalescing, bank conflicts and spills were not measured for {} that memory limits. Collect --section "
-     "MemoryWorkloadAnalysis; in an export, they are on the raw page of --set full."},
+     "MemoryWorkloadAnalysis.",
+     " In an export, they are on the raw page of --set full."},
     {"stalls-missing",
      [](const KernelReport& row, const Kernel&) {
        return row.verdict == Verdict::latency && row.stalls.empty();
      },
-     "Stall reasons are unknown for {} that latency limits. Collect --section WarpStateStats; in an export, "
-     "they are on the raw page."},
+     "Stall reasons are unknown for {} that latency limits. Collect --section WarpStateStats.",
+     " In an export, they are on the raw page."},
     {"roofline-incomplete", [](const KernelReport& row, const Kernel&) { return lacks_roofline(row); },
      "Arithmetic was counted for {}, but a roofline also needs the traffic and the device's peaks. Collect "
      "--set roofline."},
@@ -141,7 +141,9 @@ std::vector<Note> coverage_notes(const Profile& profile, std::span<const KernelR
     const auto count = std::count_if(kernel_rows.begin(), kernel_rows.end(), [&](const KernelReport& row) {
       return row.kind != Kernel::Kind::graph && gap.applies(row, profile.kernels[row.kernels.front()]);
     });
-    if (count > 0) notes.push_back({gap.id, fmt::format(fmt::runtime(gap.text), kernels_text(count))});
+    if (count == 0) continue;
+    notes.push_back({gap.id, fmt::format(fmt::runtime(gap.text), kernels_text(count))});
+    if (profile.source == Source::imported) notes.back().text += gap.for_exports;
   }
   if (!kernel_rows.empty()) {
     notes.push_back(

@@ -27,6 +27,19 @@ void write_first_step(Page& page, const FirstStep& step, const Report& report,
             step_text(step));
 }
 
+// Those with the most to gain, which a kernel at its peak can be although it ends the ranking.
+std::vector<std::size_t> kernels_to_advise(std::span<const KernelReport> rows) {
+  std::vector<std::size_t> indices;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    if (i == 0 || rows[i].time_share_pct.value_or(100) >= kLeastAdvisedSharePct) indices.push_back(i);
+  }
+  std::stable_sort(indices.begin(), indices.end(), [&](std::size_t a, std::size_t b) {
+    return most_to_gain_ns(rows[a]) > most_to_gain_ns(rows[b]);
+  });
+  indices.resize(std::min(indices.size(), kKernelsAdvised));
+  return indices;
+}
+
 // Advice that several kernels get is spelled out once.
 void write_next_steps(Page& page, const Finding* done, const Report& report,
                       std::span<const std::string> names) {
@@ -35,9 +48,8 @@ void write_next_steps(Page& page, const Finding* done, const Report& report,
     if (&finding != done) steps.push_back({"", finding_text(finding)});
   }
   std::map<std::string_view, std::size_t> first_advised;
-  for (std::size_t i = 0; i < std::min(names.size(), kKernelsAdvised); ++i) {
+  for (const std::size_t i : kernels_to_advise(std::span(report.kernels).first(names.size()))) {
     const std::vector<Finding>& findings = report.kernels[i].findings;
-    if (i > 0 && report.kernels[i].time_share_pct.value_or(100) < kLeastAdvisedSharePct) continue;
     for (const Finding& finding : std::span(findings).first(std::min(findings.size(), kFindingsPerKernel))) {
       const auto [first, is_new] = first_advised.try_emplace(finding.advice, i);
       if (&finding == done) continue;

@@ -132,6 +132,11 @@ std::vector<Fact> summary_facts(const Report& report) {
   return facts;
 }
 
+double most_to_gain_ns(const KernelReport& row) {
+  return std::max(row.recoverable_ns.value_or(0),
+                  row.findings.empty() ? 0 : row.findings.front().gain_ns.value_or(0));
+}
+
 std::optional<FirstStep> first_step(const Report& report) {
   std::optional<FirstStep> best;
   double best_gain_ns = 0;
@@ -140,11 +145,9 @@ std::optional<FirstStep> first_step(const Report& report) {
     best = step;
     best_gain_ns = gain_ns;
   };
-  // A kernel near its peak has no recoverable time, yet a finding may show that it does needless work.
   for (const KernelReport& row : report.kernels) {
     const Finding* finding = row.findings.empty() ? nullptr : &row.findings.front();
-    const double gain_ns =
-        std::max(row.recoverable_ns.value_or(0), finding != nullptr ? finding->gain_ns.value_or(0) : 0);
+    const double gain_ns = most_to_gain_ns(row);
     if (finding != nullptr || gain_ns > 0) consider({&row, finding}, gain_ns);
   }
   for (const Finding& finding : report.findings) consider({nullptr, &finding}, finding.gain_ns.value_or(0));

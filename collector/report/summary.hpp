@@ -39,6 +39,9 @@ std::vector<std::string> cautions(const Profile& profile);
 // The program, its GPUs and how busy they were, the time, the mode and its cost, and any losses.
 std::vector<Fact> summary_facts(const Report& report);
 
+// A kernel near its peak has no recoverable time, yet a finding may show that it does needless work.
+double most_to_gain_ns(const KernelReport& row);
+
 std::optional<FirstStep> first_step(const Report& report);
 
 // The step in a sentence or two, without the kernel's name.

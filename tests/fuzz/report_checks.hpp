@@ -10,7 +10,7 @@ namespace lightgap::fuzz {
 void require(bool holds, std::string_view property);
 
 // Whatever could be loaded must give sound reports in every format, and no slowdown against itself.
-// `variety` picks the grouping and the layout, as all of them at once would slow the search.
-void check_reports(Profile profile, std::size_t variety);
+// The input's hash picks one grouping and one format, as all at once would slow the search.
+void check_reports(Profile profile, std::string_view input);
 
 }  // namespace lightgap::fuzz

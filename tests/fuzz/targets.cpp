@@ -16,9 +16,7 @@
 namespace lightgap::fuzz {
 namespace {
 
-void run_import(std::string_view text) {
-  check_reports(import_text("a.csv", std::string(text)), text.size());
-}
+void run_import(std::string_view text) { check_reports(import_text("a.csv", std::string(text)), text); }
 
 // The frames before the end or the first damage, when the bytes arrive `piece` at a time.
 std::vector<std::string> frames_in(std::string_view bytes, std::size_t piece) {
@@ -42,9 +40,7 @@ void run_frames(std::string_view bytes) {
 }
 
 void run_chunks(std::string_view messages) {
-  std::size_t variety = 0;
-  for (const unsigned char byte : messages) variety += byte;
-  check_reports(load_capture(framed(messages), {.keep_spans = true}), variety);
+  check_reports(load_capture(framed(messages), {.keep_spans = true}), messages);
 }
 
 void read_status(wire::Message::Reader message) {

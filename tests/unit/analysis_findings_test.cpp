@@ -247,4 +247,7 @@ TEST_CASE("short kernels and an idle GPU are findings about the run") {
   profile.kernels[0].idle_before_ns = 0;
   profile.devices[0].activity->span_ns = 900'000;
   CHECK(ids_of(report_on(profile).findings) == "copies");
+  // A graph only closes gaps, and there are none.
+  CHECK(report.kernels[0].findings.at(0).advice.find("CUDA graph") != std::string::npos);
+  CHECK(report_on(profile).kernels[0].findings.at(0).advice.find("CUDA graph") == std::string::npos);
 }

@@ -10,7 +10,7 @@
 namespace lightgap::fuzz {
 namespace {
 
-constexpr int kRounds = 150;
+constexpr int kRounds = 400;
 
 std::string mutated(std::string input, std::mt19937& random) {
   constexpr std::string_view kTokens[] = {"\"", ",",     ";",  "\n",    "-",         "0",   "<",

@@ -26,10 +26,17 @@ std::optional<Finding> launch_overhead(const Subject& subject) {
                 : kFewerLaunches,
       {{"launches", static_cast<double>(row.launches)}, {"duration_ns", *row.duration_ns}}};
   if (subject.kernel.durations.count() > 0) {
-    finding.gain_ns = static_cast<double>(subject.kernel.idle_before_ns);
-    finding.evidence.emplace("idle_before_ns", *finding.gain_ns);
-    finding.summary +=
-        fmt::format(", and the GPU sat idle for {} just before them", time_text(*finding.gain_ns));
+    const auto idle_ns = static_cast<double>(subject.kernel.idle_before_ns);
+    finding.evidence.emplace("idle_before_ns", idle_ns);
+    finding.gain_ns = idle_ns;
+    if (is_worthwhile(quotient(idle_ns, row.total_ns))) {
+      finding.summary += fmt::format(", and the GPU sat idle for {} just before them", time_text(idle_ns));
+    } else {
+      finding.summary += ", though the GPU hardly waited for them";
+      finding.advice =
+          "So short a kernel spends much of its time starting and draining. Fuse it with its neighbours, or "
+          "batch its work.";
+    }
   }
   finding.summary += '.';
   return finding;

@@ -35,6 +35,22 @@ Profile two_kernels() {
                      measured(steady_kernel("gather", 300'000, 10, 2), 10, 18)});
 }
 
+TEST_CASE("advice goes to the kernels with the most to gain, and is spelled out once") {
+  std::vector<Kernel> kernels;
+  for (const char* name : {"a", "b", "c", "d", "e", "f"})
+    kernels.push_back(measured(steady_kernel(name, 100'000), 10, 10));
+  kernels.push_back(measured(steady_kernel("at_peak", 900'000), 95, 10));
+  Report report = analysed(profile_of(kernels));
+  report.kernels[0].findings = {{"x", "First.", "Do this.", {}, 9e6}};
+  report.kernels[1].findings = {{"x", "Second.", "Do this."}};
+  report.kernels[6].findings = {{"y", "Needless work.", "Do less.", {}, 5e6}};
+
+  const std::string text = render(report, {.format = Format::md});
+
+  CHECK(has(text, "### Then\n\n- `at_peak (#7)`: Needless work."));
+  CHECK(has(text, "Second. Do as for"));
+}
+
 TEST_CASE("a PyTorch name is shortened to its operation") {
   CHECK(shortened(
             {elementwise("at::native::CUDAFunctor_add<float>"),
