@@ -210,12 +210,15 @@ def test_the_triton_check_needs_the_trials_skipped(tuning, status):
 def test_graphs_first_pass_and_overheads_are_read_from_reports():
     layer = "range attention { launch gemm }; launch softmax"
     played("pytorch/decode.py", f"graph g {{ {layer} }}; launch-graph g count=100; sync; print position 100")
-    played("pytorch/variety.py", "profiler-start; repeat 2 { launch gemm; launch solver }")
+    played(
+        "pytorch/variety.py",
+        "profiler-start; repeat 2 { launch gemm; launch solver }; print special-functions 1",
+    )
     played("pytorch/train.py", training(steps=10))
     figures = "print launches 500; print profiled_launch_us 8; print profiled_gpu_events 500; print launch_us"
     played("pytorch/launch_bound.py", f"launch gemm count=500; {figures} 5", without_agent=f"{figures} 4")
 
-    checks = "graphs", "first-pass", "trace-overhead", "run-time", "torch-profiler"
+    checks = "pytorch", "graphs", "first-pass", "trace-overhead", "run-time", "torch-profiler"
     archive = gpu_check(*checks, kernels={"solver": {FP64: 90, DRAM: 5}})
 
     assert set(archive.statuses.values()) == {"pass", "seen"}

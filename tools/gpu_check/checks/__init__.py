@@ -18,6 +18,7 @@ CHECKS = [
     Check("graph-ranges", experiments.graph_ranges, 20),
     Check("no-permission", experiments.no_permission, 20),
     Check("driver-server", server.driver_server, 40),
+    Check("pytorch", commands.pytorch_alone, 90),
     Check("training", pytorch.training, 90),
     Check("bracket-triton", experiments.bracket_triton, 45),
     Check("triton-autotuning", autotuning.triton, 60),

@@ -1,4 +1,4 @@
-"""lightgap's own commands, which need no PyTorch."""
+"""The machine, and lightgap's own commands."""
 
 from __future__ import annotations
 
@@ -37,6 +37,15 @@ def machine(trial: Trial) -> None:
     cupti = os.environ.get("LIGHTGAP_CUPTI", "the CUPTI that it found")
     trial.expect(
         healthy, f"lightgap doctor finds no problem with {cupti}" if healthy else doctor.output.strip()
+    )
+
+
+def pytorch_alone(trial: Trial) -> None:
+    """Runs PyTorch with no agent. Its first import is slow, and must not count in a later check's times."""
+    command = trial.sample("pytorch/variety.py", "--steps", "1")
+    program = trial.start_plain("plain", command).finish()
+    trial.expect(
+        program.number("special-functions") == 1, f"every kind of work ran, in {program.seconds:.0f} s"
     )
 
 
