@@ -28,10 +28,10 @@ class Node:
         self.processes.append(process)
         return process
 
-    def program(self, gpu, *options, step=SERVING, env=None):
+    def program(self, gpu, *options, setup="sync", step=SERVING, env=None):
         """Repeats `step` until it is ended. Returns once it has used CUDA."""
         ready = Path(f"ready{len(self.processes)}")
-        script = f"sync; touch {ready}; until stop {{ {step} }}"
+        script = f"{setup}; touch {ready}; until stop {{ {step} }}"
         command = [LIGHTGAP, "run", "--dormant", "--simulate", gpu, *options, "--", PLAYER, script]
         process = self.start(*command, log=f"{ready}.log", env=env)
         wait_until(ready.exists, "the program to start")

@@ -197,6 +197,27 @@ def test_a_row_holds_what_the_report_says_and_any_name_stays_text(server):
 
 
 @needs_server
+def test_a_graph_that_was_measured_as_a_whole_is_ranked_and_its_time_counts_once(server):
+    script = "graph decode { launch inside }; repeat 30 { launch-graph decode; launch outside; sync }"
+    kernels = {"inside": kernel(3_000_000, memory=45), "outside": kernel(1_000_000, memory=9)}
+    capture = record("graphs", kernels, script, "--graph-profiling", "graph", "--label", "release=v1")
+    export(capture, "--create-table", to=server.url)
+
+    top = server.run_query("top_recoverable.sql")
+    assert columns(top, "kernel", "time_pct", "recoverable_pct", "measured_pct") == [
+        ("CUDA graphs", 75, 37.5, 100),
+        ("outside", 25, 22.5, 100),
+        ("inside", 75, None, 0),
+    ]
+    changes = server.run_query("regressions.sql", ["release", "v1", "v1"])
+    assert columns(changes, "kernel", "status", "recoverable_after_pct", "fleet_after_pct") == [
+        ("CUDA graphs", "graphs", 37.5, 22.5),
+        ("inside", "compared", None, 22.5),
+        ("outside", "compared", 22.5, 22.5),
+    ]
+
+
+@needs_server
 def test_a_whole_capture_replaces_a_cut_one(server):
     capture = record("whole", None, "launch gemm count=5; sync; sleep 1200; launch gemm count=5")
     data = capture.read_bytes()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from conftest import ROOT, execute, lightgap, report_of, wait_until
-from fleet import LIVE, QUICKLY, captures, serving
+from fleet import LIVE, QUICKLY, SERVING, captures, serving
 from fleet_servers import PROMETHEUS, PROMTOOL, Prometheus, fetch
 from scenarios import ALL_REDUCE, KERNELS, kernel, simulator_file
 
@@ -35,7 +35,8 @@ def dashboard_queries():
 
 @needs_prometheus
 def test_prometheus_scrapes_the_kernels_joins_them_with_dcgm_and_answers_the_dashboard(node):
-    node.program(simulator_file())
+    gpu = simulator_file()
+    node.program(gpu, setup="graph decode { launch gemm }", step=f"{SERVING}; launch-graph decode")
     options = ("--label", "cluster=east", "--budget", "100", "--every", "1s")
     collector = node.collector(*ON_LOOPBACK, *options, env={"NODE_NAME": "node-7"})
     (device,) = report_of(wait_until(captures, "a window")[0])["devices"]
@@ -70,6 +71,9 @@ def test_prometheus_scrapes_the_kernels_joins_them_with_dcgm_and_answers_the_das
             )
             joined = f"{share} * on (gpu, UUID, hostname) group_left DCGM_FI_DEV_POWER_USAGE"
             assert sum(values(joined).values()) == pytest.approx(500)
+
+            (graphs,) = wait_until(lambda: prometheus.query("lightgap_graph_compute_sol_ratio"), "the graph")
+            assert float(graphs["value"][1]) == pytest.approx(0.85)
 
             for query in dashboard_queries():
                 wait_until(lambda query=query: prometheus.query(query), query)

@@ -13,7 +13,7 @@ namespace {
 
 // The last two belong to histograms and summaries.
 constexpr std::string_view kTakenNames[] = {"gpu",     "UUID",  "model", "source",  "kernel", "verdict",
-                                            "outcome", "state", "note",      "version", "le",     "quantile"};
+                                            "outcome", "state", "note",  "version", "le",     "quantile"};
 
 std::string escaped(std::string_view value) {
   std::string text;

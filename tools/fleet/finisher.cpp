@@ -80,6 +80,7 @@ void Finisher::announce(const Job& job, const Window& window, Outcome outcome) {
     launches += row.launches;
     measured += row.measured;
   }
+  for (const KernelReport& graph : window.report.graphs) measured += graph.measured;
   log_(fmt::format("{}: {}, {:.1f} s, kernels {}, launches {}, measured {}{}.", job.window, name_of(outcome),
                    static_cast<double>(window.process().wall_ns) / 1e9, window.report.kernels.size(),
                    launches, measured, window.profile().source == Source::simulated ? ", simulated" : ""));

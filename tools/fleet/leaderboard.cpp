@@ -22,6 +22,11 @@ constexpr Metric kGpuLoad{"lightgap_gpu_kernel_time_ratio", "Seconds of all kern
 constexpr Metric kGpuJudged{"lightgap_gpu_measured_ratio", "Share of kernel time that has a verdict."};
 constexpr Metric kGpuRecoverable{"lightgap_gpu_recoverable_ratio",
                                  "Recoverable seconds of all kernels for each second. An upper estimate."};
+constexpr Metric kGraphShare{"lightgap_graph_time_share_ratio", "Share of kernel time inside CUDA graphs."};
+constexpr Metric kGraphCompute{"lightgap_graph_compute_sol_ratio", "Compute Speed of Light of whole graphs."};
+constexpr Metric kGraphMemory{"lightgap_graph_memory_sol_ratio", "Memory Speed of Light of whole graphs."};
+constexpr Metric kGraphRecoverable{"lightgap_graph_recoverable_ratio",
+                                   "Recoverable seconds of whole graphs for each second. An upper estimate."};
 constexpr Metric kShare{"lightgap_kernel_time_share_ratio", "The kernel's share of its GPU's kernel time."};
 constexpr Metric kCompute{"lightgap_kernel_compute_sol_ratio", "Compute Speed of Light. A lower bound."};
 constexpr Metric kMemory{"lightgap_kernel_memory_sol_ratio", "Memory Speed of Light. A lower bound."};
@@ -38,6 +43,17 @@ std::optional<double> over(std::optional<double> part, std::optional<double> who
 
 }  // namespace
 
+Leaderboard::Tally Leaderboard::Tally::of(const KernelReport& row, double wall_ns) {
+  Tally tally{.load = over(row.total_ns, wall_ns),
+              .recoverable_load = over(row.recoverable_ns, wall_ns),
+              .recoverable_ns = row.recoverable_ns};
+  if (row.verdict) {
+    tally.judged_load = tally.load;
+    tally.sol.add(row, tally.load, row.launches);
+  }
+  return tally;
+}
+
 void Leaderboard::Tally::add(const Tally& other) {
   add_to(load, other.load);
   add_to(judged_load, other.judged_load);
@@ -51,15 +67,12 @@ Leaderboard::Turn Leaderboard::turn_on(std::size_t device, const Window& window)
   Turn turn;
   for (const KernelReport& row : window.report.kernels) {
     if (row.device != device) continue;
-    Tally tally{.load = over(row.total_ns, wall_ns),
-                .recoverable_load = over(row.recoverable_ns, wall_ns),
-                .recoverable_ns = row.recoverable_ns};
-    if (row.verdict) {
-      tally.judged_load = tally.load;
-      tally.sol.add(row, tally.load, row.launches);
-    }
+    const Tally tally = Tally::of(row, wall_ns);
     turn.whole.add(tally);
     turn.kernels[label_value(reporting::name_stem(row))].add(tally);
+  }
+  for (const KernelReport& graph : window.report.graphs) {
+    if (graph.device == device) turn.graphs.add(Tally::of(graph, wall_ns));
   }
   return turn;
 }
@@ -119,10 +132,12 @@ void Leaderboard::expose(Exposition& out, Clock::time_point now) const {
 
 void Leaderboard::expose_gpu(Exposition& out, const Gpu& gpu, Clock::time_point now) const {
   Tally whole;
+  Tally graphs;
   Tallies kernels;
   for (const auto& [agent, turn] : gpu.turns) {
     if (now - turn.added > lifetime_) continue;
     whole.add(turn.whole);
+    graphs.add(turn.graphs);
     for (const auto& [name, tally] : turn.kernels) kernels[name].add(tally);
   }
   if (kernels.empty()) return;
@@ -135,6 +150,10 @@ void Leaderboard::expose_gpu(Exposition& out, const Gpu& gpu, Clock::time_point 
   out.add(kGpuLoad, whole.load, gpu.labels);
   out.add(kGpuJudged, over(whole.judged_load.value_or(0), whole.load), gpu.labels);
   out.add(kGpuRecoverable, whole.recoverable_load, gpu.labels);
+  out.add(kGraphShare, over(graphs.load, whole.load), gpu.labels);
+  out.add(kGraphCompute, over(graphs.sol.compute_pct(), 100), gpu.labels);
+  out.add(kGraphMemory, over(graphs.sol.memory_pct(), 100), gpu.labels);
+  out.add(kGraphRecoverable, graphs.recoverable_load, gpu.labels);
   for (const auto& [name, tally] : kernels) {
     Labels labels = gpu.labels;
     labels["kernel"] = name;

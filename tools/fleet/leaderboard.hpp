@@ -34,6 +34,7 @@ class Leaderboard {
     std::optional<double> recoverable_ns;
     analysis::WeightedSol sol;
 
+    static Tally of(const KernelReport& row, double wall_ns);
     void add(const Tally& other);
   };
   using Tallies = std::map<std::string, Tally>;
@@ -41,6 +42,7 @@ class Leaderboard {
   struct Turn {
     Clock::time_point added;
     Tally whole;
+    Tally graphs;  // Their time is also that of their kernels.
     Tallies kernels;
   };
 

@@ -64,6 +64,7 @@ void NodeMetrics::add(const std::string& agent, const Window& window) {
     launches_ += row.launches;
     measured_ += row.measured;
   }
+  for (const KernelReport& graph : window.report.graphs) measured_ += graph.measured;
   std::set<std::string> ids;
   for (const Note& note : window.profile().notes) ids.insert(label_value(note.id));
   for (const std::string& id : ids) {

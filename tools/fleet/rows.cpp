@@ -93,7 +93,8 @@ void add_identity(Fields& fields, const KernelReport& row, const Profile& profil
   fields.text("gpu_uuid", device.uuid);
   fields.text("gpu_name", device.name);
   fields.count("kernel_id", id_of(profile.kernels[row.kernels.front()]));
-  fields.text("kernel", reporting::name_stem(row));
+  // A graph's number means nothing in another process.
+  fields.text("kernel", row.kind == Kernel::Kind::graph ? "CUDA graphs" : reporting::name_stem(row));
   fields.text("name", row.name);
   fields.text("demangled", row.demangled);
   fields.text("kind", name_of(row.kind));
@@ -106,6 +107,7 @@ void add_results(Fields& fields, const KernelReport& row) {
   fields.count("launches", row.launches);
   fields.count("measured", row.measured);
   fields.text("method", name_of(row.method));
+  fields.text("counter_route", row.counter_route);
   fields.number("duration_ns", row.duration_ns);
   fields.text("duration_source", !row.duration_ns ? "" : row.duration_from_counters ? "counters" : "trace");
   fields.number("total_ns", row.total_ns);
@@ -130,11 +132,15 @@ std::string rows_of(const Window& window, const Labels& labels) {
                                                  std::numeric_limits<std::uint32_t>::max());
   const Fields shared = window_fields(window, labels);
   std::string rows;
-  for (const KernelReport& row : window.report.kernels) {
+  const auto add = [&](const KernelReport& row) {
     Fields fields = shared;
     add_identity(fields, row, window.profile());
     add_results(fields, row);
     rows += fmt::format("{{\"started\":{}{}}}\n", started, fields.json());
+  };
+  for (const KernelReport& row : window.report.kernels) add(row);
+  for (const KernelReport& graph : window.report.graphs) {
+    if (graph.verdict) add(graph);
   }
   return rows;
 }

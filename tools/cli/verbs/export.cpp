@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "schema/error.hpp"
 #include "tools/cli/clickhouse_flags.hpp"
 #include "tools/cli/output.hpp"
@@ -31,13 +33,13 @@ class ExportVerb : public Verb {
     std::string batch;
     const auto take = [&](const fleet::Window& window) {
       batch += fleet::rows_of(window, labels);
-      rows_read_ += window.report.kernels.size();
       ++windows_;
       if (batch.size() >= fleet::kBatchBytes) send(clickhouse, std::exchange(batch, {}));
     };
     try {
       fleet::read_windows(files_, take, tell_printable);
-      if (rows_read_ == 0) throw Error("there is no kernel to export. 'lightgap report FILE...' says why.");
+      if (rows_sent_ == 0 && batch.empty())
+        throw Error("there is no kernel to export. 'lightgap report FILE...' says why.");
       if (!batch.empty()) send(clickhouse, batch);
     } catch (const Error& error) {
       if (rows_sent_ == 0) throw;
@@ -52,14 +54,13 @@ class ExportVerb : public Verb {
  private:
   void send(fleet::ClickHouse& clickhouse, const std::string& batch) {
     clickhouse.insert(batch);
-    rows_sent_ = rows_read_;
+    rows_sent_ += static_cast<std::uint64_t>(std::count(batch.begin(), batch.end(), '\n'));
   }
 
   std::vector<std::string> files_;
   OptionList label_options_;
   fleet::ClickHouseOptions options_;
   std::uint64_t windows_ = 0;
-  std::uint64_t rows_read_ = 0;
   std::uint64_t rows_sent_ = 0;
 };
 

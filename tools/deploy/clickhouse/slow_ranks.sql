@@ -8,7 +8,7 @@ SELECT
     one.2 AS hostname,
     one.3 AS gpu_uuid,
     source,
-    round(100 * (sumIf(one.5, is_compared) / sumIf(one.4 * usual_ns, is_compared) - 1), 1) AS slower_pct,
+    round(100 * (sumIf(one.5, is_compared) / sumIf(one.4 * usual_ns, is_compared) - 1), 1) + 0 AS slower_pct,
     round(100 * sumIf(one.5, kind = 'communication') / sum(one.5), 1) AS communication_pct,
     round(sum(one.5) / 1e9, 3) AS kernel_s
 FROM
@@ -34,7 +34,7 @@ FROM
             sum(launches) AS calls,
             sum(assumeNotNull(total_ns)) AS time
         FROM lightgap_kernels FINAL
-        WHERE started >= now() - INTERVAL 1 DAY AND rank IS NOT NULL AND total_ns IS NOT NULL
+        WHERE started >= now() - INTERVAL 1 DAY AND kind != 'graph' AND rank IS NOT NULL AND total_ns IS NOT NULL
         GROUP BY job, source, kind, kernel_id, gpu_name, member, hostname, gpu_uuid
     )
     GROUP BY job, source, kind, kernel_id, gpu_name

@@ -25,7 +25,7 @@ CREATE TABLE IF NOT EXISTS lightgap_kernels
     kernel String,
     name String,
     demangled String,
-    kind String,
+    kind String,  -- kernel, communication or graph. A graph's time is also in its kernels' rows.
     grid Array(UInt32),
     block Array(UInt32),
     dynamic_shared_bytes Nullable(UInt32),
@@ -34,6 +34,7 @@ CREATE TABLE IF NOT EXISTS lightgap_kernels
     launches UInt64,
     measured UInt64,
     method String,
+    counter_route String,
     duration_ns Nullable(Float64),
     duration_source String,
     total_ns Nullable(Float64),
