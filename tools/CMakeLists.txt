@@ -1,5 +1,6 @@
 # One folder for each program.
 add_subdirectory(cli)
+add_subdirectory(driverless)
 add_subdirectory(fleet)
 add_subdirectory(simulator)
 add_subdirectory(report_library)

@@ -45,6 +45,12 @@ using Host = std::unique_ptr<CUpti_Profiler_Host_Object, HostDeleter>;
 
 std::string base_of(const std::string& metric) { return metric.substr(0, metric.find('.')); }
 
+// CUPTI 12 knows a name only with a suffix, even when asked which suffixes it takes.
+const char* any_suffix(CUpti_MetricType type) {
+  if (type == CUPTI_METRIC_TYPE_COUNTER) return ".sum";
+  return type == CUPTI_METRIC_TYPE_RATIO ? ".ratio" : ".avg.pct_of_peak_sustained_elapsed";
+}
+
 }  // namespace
 
 std::vector<const char*> CounterConfig::metric_pointers() const {
@@ -118,7 +124,8 @@ const std::vector<std::string>& Chip::metrics_of(const std::string& base) {
     auto params = LIGHTGAP_PARAMS(CUpti_Profiler_Host_GetSubMetrics_Params);
     params.pHostObject = state_->queries.get();
     params.metricType = type->second;
-    params.pMetricName = base.c_str();
+    const std::string whole_name = base + any_suffix(type->second);
+    params.pMetricName = whole_name.c_str();
     api().cuptiProfilerHostGetSubMetrics(&params);
     for (const char* suffix : std::span(params.ppSubMetrics, params.numOfSubmetrics))
       names.push_back(base + suffix);
@@ -134,7 +141,9 @@ bool Chip::has(const std::string& metric) {
 MetricDescription Chip::describe(const std::string& metric) {
   auto params = LIGHTGAP_PARAMS(CUpti_Profiler_Host_GetMetricProperties_Params);
   params.pHostObject = state_->queries.get();
-  params.pMetricName = metric.c_str();
+  const auto base = state_->types.find(metric);
+  const std::string whole_name = base == state_->types.end() ? metric : metric + any_suffix(base->second);
+  params.pMetricName = whole_name.c_str();
   api().cuptiProfilerHostGetMetricProperties(&params);
   return {params.pDescription != nullptr ? params.pDescription : "",
           params.pDimUnit != nullptr ? params.pDimUnit : ""};

@@ -40,6 +40,7 @@ constexpr const char* kFromPrefix[] = {"lib/python3*/*-packages/nvidia/cu13/lib"
                                        "lib64", "lib"};
 
 std::atomic<void*> cupti_handle = nullptr;
+StandIns stand_ins = nullptr;
 
 std::vector<fs::path> loaded_libraries(std::string_view file_prefix) {
   struct Search {
@@ -162,6 +163,8 @@ const CuptiInfo& load_cupti(const std::string& chosen) {
   return info;
 }
 
+void use_stand_ins(StandIns find) { stand_ins = find; }
+
 void* find_symbol(Library library, const char* name) {
   void* handle = nullptr;
   switch (library) {
@@ -169,7 +172,9 @@ void* find_symbol(Library library, const char* name) {
     case Library::nvperf: handle = dlopen("libnvperf_host.so", RTLD_LAZY); break;
     case Library::driver: handle = driver_handle(); break;
   }
-  return handle != nullptr ? dlsym(handle, name) : nullptr;
+  if (handle == nullptr) return nullptr;
+  void* stand_in = stand_ins != nullptr && library == Library::cupti ? stand_ins(handle, name) : nullptr;
+  return stand_in != nullptr ? stand_in : dlsym(handle, name);
 }
 
 }  // namespace lightgap::agent

@@ -20,4 +20,9 @@ const CuptiInfo& load_cupti(const std::string& chosen = {});
 // The file that load_cupti would load if none were loaded yet. Throws Error.
 std::string find_cupti(const std::string& chosen = {});
 
+// For the command, which plans with no driver. `find` gets CUPTI's handle, and returns a function to call in
+// place of CUPTI's own, or null.
+using StandIns = void* (*)(void* cupti, const char* function);
+void use_stand_ins(StandIns find);
+
 }  // namespace lightgap::agent

@@ -6,7 +6,7 @@ target_link_libraries(lightgap_presentation PUBLIC lightgap_collector)
 file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cpp)
 list(REMOVE_ITEM sources ${shared_sources})
 add_executable(lightgap ${sources})
-target_link_libraries(lightgap PRIVATE lightgap_fleet lightgap_presentation lightgap_planning)
+target_link_libraries(lightgap PRIVATE lightgap_driverless lightgap_fleet lightgap_presentation lightgap_planning)
 lightgap_link_self_contained(lightgap)
 # CLI11 and the JSON parser are slow to optimise, and run once.
 set_source_files_properties(flags.cpp preflight.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -4,10 +4,12 @@
 #include <string>
 #include <vector>
 
+#include "agent/cupti/locate.hpp"
 #include "schema/error.hpp"
 #include "schema/text.hpp"
 #include "tools/cli/output.hpp"
 #include "tools/cli/verb.hpp"
+#include "tools/driverless/host_api.hpp"
 
 namespace lightgap::cli {
 namespace {
@@ -66,6 +68,7 @@ int dispatch(std::vector<std::string> words) {
 
 int main(int argc, char** argv) {
   using lightgap::cli::tell;
+  lightgap::agent::use_stand_ins(lightgap::driverless::stand_in_if_needed);
   try {
     return lightgap::cli::dispatch({argv + 1, argv + argc});
   } catch (const std::bad_alloc&) {

@@ -11,7 +11,7 @@ file(GLOB cupti_sources CONFIGURE_DEPENDS cupti/*.cpp)
 add_library(simulated_cupti SHARED ${cupti_sources})
 set_target_properties(simulated_cupti PROPERTIES
   OUTPUT_NAME cupti SOVERSION 13 BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN")
-target_link_libraries(simulated_cupti PUBLIC simulated_cuda)
+target_link_libraries(simulated_cupti PUBLIC simulated_cuda PRIVATE lightgap_driverless)
 set_source_files_properties(cupti/real.cpp PROPERTIES
   COMPILE_DEFINITIONS LIGHTGAP_CUPTI_LIBRARY="${LIGHTGAP_CUPTI_LIBRARY}")
 lightgap_export_only(simulated_cupti libcupti.map)

@@ -1,10 +1,11 @@
 #include "tools/simulator/cupti/real.hpp"
 
 #include <dlfcn.h>
-#include <nvperf_cuda_host.h>
-#include <nvperf_host.h>
 
 #include <span>
+
+#include "tools/driverless/host_api.hpp"
+#include "tools/driverless/nvperf.hpp"
 
 namespace lightgap::simulator {
 namespace {
@@ -53,62 +54,34 @@ void* host_library() {
   return library;
 }
 
-template <typename Parameters>
-Parameters call_nvperf(const char* name, std::size_t size, Parameters parameters) {
-  parameters.structSize = size;
-  if (reinterpret_cast<NVPA_Status (*)(Parameters*)>(function_of(host_library(), name))(&parameters) !=
-      NVPA_STATUS_SUCCESS) {
-    refuse_library(std::string(name) + " failed for the chip " + scenario().chip_name);
-  }
-  return parameters;
-}
-
-#define CALL_NVPERF(function, ...) \
-  call_nvperf(#function, function##_Params_STRUCT_SIZE, function##_Params{__VA_ARGS__})
-
-ByName<std::vector<std::string>> read_constituents(NVPW_MetricsEvaluator* evaluator) {
-  const auto counters = CALL_NVPERF(NVPW_MetricsEvaluator_GetMetricNames, .pMetricsEvaluator = evaluator,
-                                    .metricType = NVPW_METRIC_TYPE_COUNTER);
-  const auto throughputs = CALL_NVPERF(NVPW_MetricsEvaluator_GetMetricNames, .pMetricsEvaluator = evaluator,
-                                       .metricType = NVPW_METRIC_TYPE_THROUGHPUT);
-  const auto name_of = [](const auto& names, std::size_t index) {
-    return names.pMetricNames + names.pMetricNameBeginIndices[index];
-  };
+ByName<std::vector<std::string>> read_constituents() try {
+  host_library();
+  const driverless::Evaluator evaluator(scenario().chip_name.c_str());
+  const std::vector<const char*> counters = evaluator.names(NVPW_METRIC_TYPE_COUNTER);
+  const std::vector<const char*> throughputs = evaluator.names(NVPW_METRIC_TYPE_THROUGHPUT);
   ByName<std::vector<std::string>> constituents;
-  for (std::size_t index = 0; index < throughputs.numMetrics; ++index) {
+  for (std::size_t index = 0; index < throughputs.size(); ++index) {
     const auto parts = CALL_NVPERF(NVPW_MetricsEvaluator_GetThroughputMetricProperties,
-                                   .pMetricsEvaluator = evaluator, .throughputMetricIndex = index);
-    std::vector<std::string>& names = constituents[name_of(throughputs, index)];
+                                   .pMetricsEvaluator = evaluator.get(), .throughputMetricIndex = index);
+    std::vector<std::string>& names = constituents[throughputs[index]];
     for (const std::size_t counter : std::span(parts.pCounterIndices, parts.numCounters)) {
-      names.emplace_back(name_of(counters, counter));
+      names.emplace_back(counters[counter]);
     }
     for (const std::size_t throughput : std::span(parts.pSubThroughputIndices, parts.numSubThroughputs)) {
-      names.emplace_back(name_of(throughputs, throughput));
+      names.emplace_back(throughputs[throughput]);
     }
   }
   return constituents;
-}
-
-ByName<std::vector<std::string>> read_constituents() {
-  const char* chip = scenario().chip_name.c_str();
-  CALL_NVPERF(NVPW_InitializeHost);
-  std::vector<std::uint8_t> scratch(
-      CALL_NVPERF(NVPW_CUDA_MetricsEvaluator_CalculateScratchBufferSize, .pChipName = chip)
-          .scratchBufferSize);
-  NVPW_MetricsEvaluator* evaluator =
-      CALL_NVPERF(NVPW_CUDA_MetricsEvaluator_Initialize, .pScratchBuffer = scratch.data(),
-                  .scratchBufferSize = scratch.size(), .pChipName = chip)
-          .pMetricsEvaluator;
-  ByName<std::vector<std::string>> constituents = read_constituents(evaluator);
-  CALL_NVPERF(NVPW_MetricsEvaluator_Destroy, .pMetricsEvaluator = evaluator);
-  return constituents;
+} catch (const std::runtime_error& error) {
+  refuse_library(error.what() + (" for the chip " + scenario().chip_name));
 }
 
 }  // namespace
 
 void* real_cupti_function(const char* name) {
   static void* const library = open_real_cupti();
-  return function_of(library, name);
+  void* stand_in = driverless::stand_in_if_needed(library, name);
+  return stand_in != nullptr ? stand_in : function_of(library, name);
 }
 
 void load_counter_libraries() { host_library(); }
