@@ -102,6 +102,16 @@ def test_a_stopped_process_holds_up_no_one(node):
     collector.stop()
 
 
+def test_a_process_that_refuses_is_named_once_and_tried_again(node):
+    program = node.program(simulator_file(), setup="sync; subscribe; background { wait-file free; unsubscribe }")
+    collector = node.collector(*QUICKLY, *PROMETHEUS)
+    wait_until(lambda: collector.total("lightgap_windows_total", outcome="refused") >= 2, "refusals")
+    assert collector.log().count(f"process {program.pid} got no window") == 1
+    assert not list(Path("captures").iterdir())
+    Path("free").touch()
+    wait_until(captures, "a window")
+
+
 def test_captures_rotate_within_the_cap(node):
     Path("captures").mkdir()
     Path("captures/mine.lgap").write_text("kept")

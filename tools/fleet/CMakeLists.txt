@@ -4,6 +4,8 @@ target_link_libraries(lightgap_fleet PUBLIC lightgap_collector PRIVATE third_par
 # Beast is slow to optimise, and answers a few requests a minute.
 set_source_files_properties(metrics_server.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
+install(DIRECTORY ../deploy DESTINATION share/lightgap)
+
 set(table_file ${PROJECT_SOURCE_DIR}/tools/deploy/clickhouse/table.sql)
 file(READ ${table_file} table_definition)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${table_file})

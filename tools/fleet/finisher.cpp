@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "schema/error.hpp"
 #include "tools/fleet/rows.hpp"
 
 namespace lightgap::fleet {
@@ -66,7 +67,11 @@ Finisher::Bill Finisher::finish(const Job& job) {
     }
   };
   const std::string path = store_.part_path(job.window);
-  attempt([&] { read_windows({&path, 1}, take, log_); });
+  attempt([&] {
+    std::error_code gone;
+    if (std::filesystem::is_empty(path, gone)) throw Error("nothing of it was stored.");
+    read_windows({&path, 1}, take, log_);
+  });
   attempt([&] { store_.finish(job.window, rows); });
   metrics_.count(outcome);
   return bill;
