@@ -103,7 +103,9 @@ def test_a_stopped_process_holds_up_no_one(node):
 
 
 def test_a_process_that_refuses_is_named_once_and_tried_again(node):
-    program = node.program(simulator_file(), setup="sync; subscribe; background { wait-file free; unsubscribe }")
+    program = node.program(
+        simulator_file(), setup="sync; subscribe; background { wait-file free; unsubscribe }"
+    )
     collector = node.collector(*QUICKLY, *PROMETHEUS)
     wait_until(lambda: collector.total("lightgap_windows_total", outcome="refused") >= 2, "refusals")
     assert collector.log().count(f"process {program.pid} got no window") == 1

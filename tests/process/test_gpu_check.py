@@ -247,6 +247,14 @@ def test_the_python_api_check_reads_what_the_sample_leaves():
     assert "DRAM traffic is 1.00" in archive.summary
 
 
+@pytest.mark.slow
+def test_the_collector_serves_the_driver_servers_kernels():
+    archive = gpu_check("collect")
+
+    assert archive.statuses == {"collect": "pass"}
+    assert archive.files["collect/metrics.txt"]
+
+
 def test_the_driver_server_is_attached_to_twice():
     archive = gpu_check("driver-server")
 

@@ -5,7 +5,7 @@ last. A limit is a few times what the check should take, so the limits add up to
 """
 
 from ..trial import Check
-from . import autotuning, commands, experiments, first_pass, overhead, pytorch, server
+from . import autotuning, commands, experiments, first_pass, fleet, overhead, pytorch, server
 
 CHECKS = [
     Check("machine", commands.machine, 40),
@@ -18,6 +18,7 @@ CHECKS = [
     Check("graph-ranges", experiments.graph_ranges, 20),
     Check("no-permission", experiments.no_permission, 20),
     Check("driver-server", server.driver_server, 40),
+    Check("collect", fleet.collect, 40),
     Check("pytorch", commands.pytorch_alone, 90),
     Check("training", pytorch.training, 90),
     Check("bracket-triton", experiments.bracket_triton, 45),
