@@ -51,7 +51,7 @@ void Meter::plan_ahead(ThreadState& thread, std::span<const std::uint32_t> devic
   } catch (const std::exception& error) {
     resting_until_ns_ = steady_ns() + modes_.failed(error);
   }
-  pacing_ = Pacing(parts_.options, steady_ns());
+  if (turn && journal_.totals.pause_ns == 0) pacing_ = Pacing(parts_.options, steady_ns());
 }
 
 void Meter::note_hazard(const Kernel& kernel) {
@@ -92,7 +92,8 @@ bool Meter::begin(ThreadState& thread, const Launch& launch, Site& site) noexcep
         !journal_.has_room_for_measurements())
       return false;
     const RangeProfiler* held = counters_.profiler();
-    // Planning happens in here, outside the budget.
+    // Planning happens in here: outside the budget, but within the time that the measurement accounts for.
+    const std::uint64_t asked_ns = steady_ns();
     std::optional<Request> request =
         agenda_.request_for(launch, site, held != nullptr ? held->setup().config : nullptr);
     if (!request || driver::capture_status(launch.stream) != driver::Capture::none) return false;
@@ -100,6 +101,7 @@ bool Meter::begin(ThreadState& thread, const Launch& launch, Site& site) noexcep
     began_ns_ = steady_ns();
     if (start_counters(turn, *request)) {
       request_ = std::move(*request);
+      asked_ns_ = asked_ns;
       turn_.emplace(std::move(turn));
       return true;
     }
@@ -146,7 +148,6 @@ bool Meter::start_counters(Turn& turn, const Request& request) {
         "Some launches were not measured, because another process had its turn at the GPU's counters.");
     return false;
   }
-  at_ns_ = activity::now_ns();
   const driver::CurrentContext current(request.setup.context);
   counters_.profiler()->start();
   return true;
@@ -188,9 +189,11 @@ void Meter::collect(const Request& request) {
     }
   }
   if (counters_.are_wanted_elsewhere()) counters_.release();
-  std::uint64_t pause_ns = add_pause(began_ns_, true);
+  add_pause(began_ns_, true);
+  std::uint64_t pause_ns = steady_ns() - asked_ns_;
+  const std::uint64_t at_ns = activity::now_ns() - pause_ns;
   for (Measurement& measurement : measurements) {
-    measurement.at_ns = at_ns_;
+    measurement.at_ns = at_ns;
     measurement.pause_ns = std::exchange(pause_ns, 0);
     journal_.add_measurement(std::move(measurement));
   }

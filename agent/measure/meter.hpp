@@ -93,8 +93,8 @@ class Meter {
   // From `begin` to `end`.
   std::optional<Turn> turn_;
   Request request_;
+  std::uint64_t asked_ns_ = 0;
   std::uint64_t began_ns_ = 0;
-  std::uint64_t at_ns_ = 0;
 };
 
 }  // namespace lightgap::agent

@@ -110,6 +110,11 @@ void Session::pass_closed_gate(ThreadState& thread, const Launch& launch) {
 
 void Session::pass_transfer(ThreadState& thread, const Launch& launch, const Site& site) {
   if (launch.kind == Kernel::Kind::memset) thread.tuning.on_memset();
+  if (start_ == Start::with_cuda && site.selected && !planned_.load(std::memory_order_relaxed) && !planned_.exchange(true)) {
+    // Planning between the first copy and the first kernel would read as the GPU idling.
+    const InsideAgent inside(thread);
+    meter_.plan_ahead(thread, {&site.kernel->device, 1});
+  }
   meter_.let_pass(thread, nullptr, false);
   if (site.selected) tracer_.expect(launch.correlation, site, false, thread.ranges.take_newly_opened());
 }

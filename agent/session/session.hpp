@@ -74,6 +74,7 @@ class Session final : private TuningDetector::Listener {
   std::uint64_t began_ns_ = 0;
   std::atomic<std::uint32_t> bursts_ = 0;
   std::atomic<std::uint64_t> launches_towards_kill_ = 0;
+  std::atomic<bool> planned_ = false;
   std::atomic<bool> killed_ = false;
 };
 
