@@ -8,6 +8,7 @@ namespace lightgap {
 namespace {
 
 constexpr std::size_t kLongestCompared = 200;
+constexpr std::size_t kShortestAbbreviation = 4;
 
 std::size_t edit_distance(std::string_view from, std::string_view to) {
   std::vector<std::size_t> row(to.size() + 1);
@@ -56,7 +57,10 @@ std::string nearest_name(std::string_view typed, std::span<const std::string> ca
   std::string nearest;
   std::size_t fewest = std::numeric_limits<std::size_t>::max();
   for (const std::string& candidate : candidates) {
-    const std::size_t edits = edit_distance(wanted, lower_case(candidate.substr(0, kLongestCompared)));
+    const std::string name = lower_case(candidate.substr(0, kLongestCompared));
+    std::size_t edits = edit_distance(wanted, name);
+    // A name that was cut short is about as near as one with two slips.
+    if (wanted.size() >= kShortestAbbreviation && name.starts_with(wanted)) edits = std::min<std::size_t>(edits, 2);
     if (edits < fewest) {
       fewest = edits;
       nearest = candidate;

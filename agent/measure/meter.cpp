@@ -87,7 +87,7 @@ bool Meter::begin(ThreadState& thread, const Launch& launch, Site& site) noexcep
   try {
     Kernel& kernel = *site.kernel;
     check_for_peers();
-    Schedule::refund_tuning(kernel);
+    if (refund_is_due_.exchange(false)) schedule_.refund_tuning();
     if (!is_on() || Pacing::backs_off(kernel) || !is_affordable(kernel) ||
         !journal_.has_room_for_measurements())
       return false;

@@ -46,6 +46,8 @@ class Meter {
 
   // Call for each launch of a kernel or graph that may wait for a peer.
   void note_hazard(const Kernel& kernel);
+  // Call after setting Kernel::tuned.
+  void note_tuning() { refund_is_due_ = true; }
   bool has_seen_hazards() const { return hazards_seen_; }
   bool has_reached_count() const { return count_reached_; }
 
@@ -77,6 +79,7 @@ class Meter {
   std::atomic<std::uint64_t> resting_until_ns_ = 0;
   std::atomic<bool> hazards_seen_ = false;
   std::atomic<bool> communicates_ = false;
+  std::atomic<bool> refund_is_due_ = false;
   std::atomic<bool> count_reached_ = false;
 
   // Guarded by the Turn.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 namespace lightgap::agent {
 namespace {
@@ -155,10 +156,15 @@ void Schedule::count_measurement(Kernel& kernel, std::optional<std::size_t> grou
   if (++measurements_since_survey_ > catalogue_.sizes().kernels / kKernelsPerSurvey) survey(false);
 }
 
-void Schedule::refund_tuning(Kernel& kernel) {
-  if (!kernel.tuned.exchange(false)) return;
-  kernel.tally->measured -= kernel.progress.measured;
-  kernel.progress = {};
+void Schedule::refund_tuning() {
+  for (std::uint32_t id = catalogue_.sizes().kernels; id > 0; --id) {
+    Kernel& kernel = catalogue_.kernel_at(id);
+    const bool was_tuned = kernel.tuned.exchange(false);
+    if (was_tuned) kernel.tally->measured -= std::exchange(kernel.progress, {}).measured;
+    // Any kernel may have been turned away for want of the count that has now come back.
+    const bool is_measurable = kernel.kind == Kernel::Kind::kernel && kernel.handle != nullptr && !kernel.may_wait;
+    if (is_measurable && (was_tuned || launch_count_)) kernel.wanted = true;
+  }
 }
 
 }  // namespace lightgap::agent

@@ -45,7 +45,7 @@ class Schedule {
   void count_measurement(Kernel& kernel, std::optional<std::size_t> group);
 
   // What was measured of a tuner's candidate is not reported, so the winner starts afresh.
-  static void refund_tuning(Kernel& kernel);
+  void refund_tuning();
 
  private:
   std::uint64_t rounds_for(const Kernel& kernel) const;

@@ -153,6 +153,7 @@ void Session::found_tuning(const Burst& burst) {
     candidate->tuned = true;
     if (candidate->kind == Kernel::Kind::kernel && !candidate->may_wait) candidate->wanted = true;
   }
+  meter_.note_tuning();
 }
 
 void Session::context_ends(ThreadState& thread, driver::Context context) {

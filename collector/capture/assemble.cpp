@@ -98,7 +98,10 @@ class StreamAssembler {
         nodes_ns_by_graph_[site.graph] += mean_ns * static_cast<double>(launches_at(site));
       }
     }
-    for (const Measurement& measurement : stream_.measurements) measured_.insert(measurement.site);
+    for (const Measurement& measurement : stream_.measurements) {
+      ++measured_[measurement.site];
+      if (measurement.sample.first_launch) measured_first_.insert(measurement.site);
+    }
   }
 
   std::uint64_t tuner_launches(std::uint32_t id, const Site& site, std::uint64_t launches) {
@@ -120,7 +123,7 @@ class StreamAssembler {
       const std::uint64_t skipped = tuner_launches(id, site, launches);
       if (skipped > 0) merger_.add_skipped({kernel.name, "autotuning", skipped});
       if (launches == skipped) continue;
-      add_site(kernel, site, launches - skipped);
+      add_site(kernel, site, launches - skipped, skipped - std::min(skipped, measured_first_.count(id)));
       kernel.idle_before_ns += idle_before_[id];
       kept.push_back(id);
     }
@@ -130,15 +133,19 @@ class StreamAssembler {
     for (const std::uint32_t id : kept) kernel_of_site_[id] = index;
   }
 
-  void add_site(Kernel& kernel, const Site& site, std::uint64_t launches) {
+  // Lead-ins are taken to be the site's earliest launches.
+  void add_site(Kernel& kernel, const Site& site, std::uint64_t launches, std::uint64_t timed_lead_ins) {
     kernel.launches += launches;
     if (site.graph != 0) kernel.graph_launches += launches;
-    kernel.durations.merge(site.revocable);
+    kernel.durations.merge(site.in_burst);
     Usage usage{process_, range_index(site.range), launches, site.timed, site.timed_ns};
-    if (usage.timed > launches) {
-      // A lead-in's own timing cannot be told from the others, so it leaves at the site's mean.
-      usage.timed_ns -= (usage.timed - launches) * (usage.timed_ns / usage.timed);
-      usage.timed = launches;
+    for (std::size_t at = 0; at < site.earliest_ns.size(); ++at) {
+      if (at >= timed_lead_ins) {
+        kernel.durations.add(site.earliest_ns[at]);
+      } else {
+        --usage.timed;
+        usage.timed_ns -= site.earliest_ns[at];
+      }
     }
     kernel.usage.push_back(usage);
   }
@@ -159,6 +166,8 @@ class StreamAssembler {
   void add_sample(const Measurement& measurement) {
     const auto kernel = kernel_of_site_.find(measurement.site);
     if (kernel == kernel_of_site_.end()) return;
+    // A lead-in's counters serve only until there are others.
+    if (measurement.sample.first_launch && lead_ins_[measurement.site] > 0 && measured_[measurement.site] > 1) return;
     Sample sample = measurement.sample;
     sample.id = static_cast<std::uint64_t>(&measurement - stream_.measurements.data());
     sample.range = range_index(stream_.sites.at(measurement.site).range);
@@ -198,7 +207,8 @@ class StreamAssembler {
   std::map<std::uint32_t, std::set<std::uint32_t>> sites_by_kernel_;
   std::map<std::uint32_t, double> nodes_ns_by_graph_;  // Only graphs with a node in scope.
   // By site.
-  std::set<std::uint32_t> measured_;
+  std::map<std::uint32_t, std::size_t> measured_;  // By site.
+  std::set<std::uint32_t> measured_first_;
   std::unordered_map<std::uint32_t, std::uint64_t> lead_ins_;
   std::unordered_map<std::uint32_t, std::uint64_t> idle_before_;
   std::unordered_map<std::uint32_t, std::size_t> kernel_of_site_;

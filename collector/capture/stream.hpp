@@ -34,7 +34,8 @@ struct Site {
   std::uint64_t timed = 0;
   std::uint64_t timed_ns = 0;
   // The durations that a Tuning may yet take away. All others go straight to the kernel.
-  Durations revocable;
+  Durations in_burst;
+  std::vector<std::uint64_t> earliest_ns;  // Outside bursts, where only lead-ins are taken away.
 };
 
 struct Measurement {

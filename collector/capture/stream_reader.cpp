@@ -22,7 +22,7 @@ constexpr std::size_t kMetricValues = 4U << 20U;
 constexpr std::size_t kNotes = 1024;
 constexpr std::uint64_t kLongestOperationNs = std::uint64_t{1} << 50U;  // 13 days.
 
-// A lead-in site is revoked only if a tuner made all its launches, and then they are few.
+// A site has few lead-ins: one for each round of tuning that its kernel took part in.
 constexpr std::uint64_t kRevocableLaunches = 16;
 
 template <typename Number>
@@ -211,8 +211,11 @@ void StreamReader::read_timings(wire::Timings::Reader in) {
     if (row.measured) continue;
     ++site->timed;
     site->timed_ns += row.duration_ns;
-    const bool revocable = site->burst != 0 || site->timed <= kRevocableLaunches;
-    (revocable ? site->revocable : kernel->kernel.durations).add(row.duration_ns);
+    if (site->burst == 0 && site->timed <= kRevocableLaunches) {
+      site->earliest_ns.push_back(row.duration_ns);
+    } else {
+      (site->burst != 0 ? site->in_burst : kernel->kernel.durations).add(row.duration_ns);
+    }
   }
 }
 

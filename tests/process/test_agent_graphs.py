@@ -56,7 +56,7 @@ def test_replay_gives_each_node_its_own_counters():
 def test_ranges_that_do_not_follow_the_nodes_are_discarded(quirk, noted):
     script = f"launch gemm grid=8; {GRAPH}; launch-graph g count=20"
     report = profile(script, *BASIC, quirks={quirk: True})
-    assert routes(report) == {"gemm": ("compute", "outside-graph"), "softmax": (None, None)}
+    assert routes(report) == {"gemm": ("compute", "outside-graph"), "softmax": (None, "whole-graph")}
     assert noted in note_ids(report)
     assert report["graphs"][0]["verdict"] is not None
 

@@ -61,7 +61,7 @@ def test_the_budget_caps_the_pauses_and_goes_to_the_kernels_with_the_most_time()
 def test_work_that_varies_under_one_shape_is_flagged():
     kernels = {"experts": kernel([20_000, 400_000], memory=[10, 80]), "steady": kernel(memory=80)}
     report = profile("repeat 40 { launch experts; launch steady }", *BASIC, *LIVE, kernels=kernels)
-    varying = [row["name"] for row in report["kernels"] if row["work_varies"]]
+    varying = [row["name"] for row in report["kernels"] if "varying-work" in row["signals"]]
     assert varying == ["experts"]
 
 

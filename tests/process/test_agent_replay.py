@@ -8,7 +8,7 @@ from scenarios import ALL_REDUCE, FP64, KERNELS, cupti_calls, executions, kernel
 STEP = "launch gemm; launch softmax; launch layernorm; launch gather"
 VERDICTS = {"gemm": "compute", "softmax": "memory", "layernorm": "balanced", "gather": "latency"}
 PASSES = 9  # On GH100.
-PIPES = "sm__inst_executed_pipe_alu.avg.pct_of_peak_sustained_active"
+PIPES = "sm__inst_executed_pipe_xu.avg.pct_of_peak_sustained_active"
 LOADS = "l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum"
 ELIGIBLE = "smsp__warps_eligible.avg.per_cycle_active"
 
