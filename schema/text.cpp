@@ -60,7 +60,8 @@ std::string nearest_name(std::string_view typed, std::span<const std::string> ca
     const std::string name = lower_case(candidate.substr(0, kLongestCompared));
     std::size_t edits = edit_distance(wanted, name);
     // A name that was cut short is about as near as one with two slips.
-    if (wanted.size() >= kShortestAbbreviation && name.starts_with(wanted)) edits = std::min<std::size_t>(edits, 2);
+    if (wanted.size() >= kShortestAbbreviation && name.starts_with(wanted))
+      edits = std::min<std::size_t>(edits, 2);
     if (edits < fewest) {
       fewest = edits;
       nearest = candidate;

@@ -63,6 +63,9 @@ static_assert(offsetof(cuLaunchKernel_params, hStream) ==
                   offsetof(cuLaunchCooperativeKernel_params, hStream) &&
               offsetof(cuLaunchKernel_params, hStream) == offsetof(cuLaunchKernel_ptsz_params, hStream));
 
+static_assert(offsetof(cuLaunchKernel_params, f) == 0 &&
+              offsetof(cuLaunchKernelEx_params, f) == sizeof(void*));
+
 template <typename Params>
 const Params& parameters(const CUpti_CallbackData& data) {
   return *static_cast<const Params*>(data.functionParams);

@@ -52,6 +52,11 @@ using HookTable = std::array<Hook, 2048>;
 // Goes by the loaded CUPTI's own names, so that entry points newer than our headers are hooked too.
 HookTable build_hook_table();
 
+// The function that a `launch` or `launch_extended` call runs, which comes first or after the configuration.
+inline const void* function_of(Call call, const CUpti_CallbackData& data) {
+  return static_cast<const void* const*>(data.functionParams)[call == Call::launch_extended ? 1 : 0];
+}
+
 Launch read_launch(Hook hook, const CUpti_CallbackData& data);
 
 // The first parameter of most hooked calls is the handle that they act on.

@@ -16,6 +16,8 @@ constexpr std::uint32_t kFinalizingCall = CUPTI_DRIVER_TRACE_CBID_cuCtxGetCurren
 
 // Plain globals, so that the launch path reads them without a guard and none is destroyed at exit.
 HookTable table;
+std::array<Call, std::tuple_size_v<HookTable>>
+    quick_calls;  // The kernel launches, unless callbacks are logged.
 bool table_built = false;
 bool logs_callbacks = false;
 std::atomic<Session*> current = nullptr;
@@ -28,7 +30,7 @@ void (*kill_handler)() = nullptr;
 
 // Publishes that this thread is inside a call under the current session, and returns that session.
 // Null if there is none, or if this call is one that the driver makes inside another.
-Session* join_session(ThreadState& thread, std::uint32_t correlation) {
+[[gnu::always_inline]] inline Session* join_session(ThreadState& thread, std::uint32_t correlation) {
   Session* session = current.load(std::memory_order_acquire);
   if (session == nullptr || thread.session.load(std::memory_order_relaxed) == session) return nullptr;
   thread.session = session;
@@ -57,7 +59,7 @@ void with_session(ThreadState& thread, const Action& action) {
   action(*session);
 }
 
-void on_work_exit(ThreadState& thread, const CUpti_CallbackData& data) {
+[[gnu::noinline]] void on_work_exit(ThreadState& thread, const CUpti_CallbackData& data) noexcept {
   Session* session = session_of_call(thread, data.correlationId);
   if (session == nullptr) return;
   const bool kill_is_due = session->leave(thread, succeeded(data));
@@ -132,8 +134,8 @@ void on_end_capture(Hook hook, const CUpti_CallbackData& data) {
   log_call(call.callbackSite == CUPTI_API_ENTER ? "enter" : "exit", driver_call_name(id), call.correlationId);
 }
 
-void CUPTIAPI on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id,
-                          const void* details) noexcept try {
+[[gnu::noinline]] void on_any_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                                       const void* details) noexcept try {
   ThreadState* thread = ThreadState::current();
   if (thread == nullptr || thread->inside_agent || forked.load(std::memory_order_relaxed)) return;
   if (logs_callbacks) log_callback(domain, id, details);
@@ -155,6 +157,31 @@ void CUPTIAPI on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId i
   }
 } catch (...) {
   // The host's call goes on as if we were not there.
+}
+
+[[gnu::noinline]] void enter_launch(Session& session, ThreadState& thread, CUpti_CallbackId id,
+                                    const CUpti_CallbackData& data) noexcept try {
+  session.enter(thread, read_launch(table[id], data));
+} catch (...) {
+  // As above.
+}
+
+// A short cut through on_any_callback for a kernel's launch, with no calls while it is out of scope.
+void CUPTIAPI on_callback(void* unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                          const void* details) noexcept {
+  const Call call =
+      domain == CUPTI_CB_DOMAIN_DRIVER_API && id < quick_calls.size() ? quick_calls[id] : Call::none;
+  ThreadState* thread = ThreadState::at_hand();
+  if (call == Call::none || thread == nullptr || thread->inside_agent)
+    return on_any_callback(unused, domain, id, details);
+  const auto& data = *static_cast<const CUpti_CallbackData*>(details);
+  if (data.callbackSite == CUPTI_API_EXIT) {
+    if (thread->correlation != data.correlationId) return;
+    return thread->launching == nullptr ? leave_session(*thread) : on_work_exit(*thread, data);
+  }
+  Session* session = join_session(*thread, data.correlationId);
+  if (session != nullptr && !session->passes_by(*thread, function_of(call, data)))
+    enter_launch(*session, *thread, id, data);
 }
 
 bool is_hooked(Call call, Level at) {
@@ -191,6 +218,10 @@ void set_level(Level wanted) {
   if (!std::exchange(table_built, true)) {
     table = build_hook_table();
     logs_callbacks = call_log_enabled();
+    for (std::uint32_t id = 0; id < table.size() && !logs_callbacks; ++id) {
+      if (table[id].call == Call::launch || table[id].call == Call::launch_extended)
+        quick_calls[id] = table[id].call;
+    }
   }
   if (work_call_ids().empty())
     throw Error("CUPTI does not name the driver's launch calls. Run 'lightgap doctor'.");
@@ -239,6 +270,9 @@ void use_process_scope_for_graphs(bool process_scope) { graph_process_scope = pr
 
 void on_kill_due(void (*handler)()) { kill_handler = handler; }
 
-void disable_after_fork() noexcept { forked = true; }
+void disable_after_fork() noexcept {
+  forked = true;
+  quick_calls = {};
+}
 
 }  // namespace lightgap::agent::hooks

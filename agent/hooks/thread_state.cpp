@@ -7,6 +7,7 @@
 namespace lightgap::agent {
 
 ThreadState* ThreadState::adopt() noexcept {
+  if (mine != nullptr) return shortcut() = mine;
   // A key's destructor, unlike a thread_local's, does not run in exit(), so the main thread can still
   // launch from static destructors.
   static const pthread_key_t at_thread_exit = [] {
@@ -24,7 +25,8 @@ ThreadState* ThreadState::adopt() noexcept {
     while (!all.compare_exchange_weak(state->next, state)) continue;
   }
   pthread_setspecific(at_thread_exit, state);
-  return mine = state;
+  state->owner = __builtin_thread_pointer();
+  return shortcut() = mine = state;
 }
 
 void ThreadState::release(void* state) noexcept {
@@ -33,12 +35,14 @@ void ThreadState::release(void* state) noexcept {
   ended.session = nullptr;
   ended.session_serial = 0;
   ended.inside_agent = false;
+  ended.owner = nullptr;
   mine = nullptr;
   ended.in_use = false;
 }
 
 // In a forked child, the other threads are gone, perhaps in the middle of a push.
 void ThreadState::forget_other_threads() noexcept {
+  for (auto& entry : shortcuts) entry = nullptr;
   all = mine;
   if (mine == nullptr) return;
   mine->next = nullptr;

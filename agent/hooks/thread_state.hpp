@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <optional>
@@ -7,6 +8,7 @@
 #include <vector>
 
 #include "agent/nvtx/range_stack.hpp"
+#include "agent/select/out_of_scope.hpp"
 #include "agent/select/tuning_detector.hpp"
 
 namespace lightgap::agent {
@@ -36,12 +38,24 @@ struct ThreadState {
   std::uint64_t session_serial = 0;  // Of the session whose sites `tuning` points to.
   TuningDetector tuning;
   RangeStack ranges;
+  OutOfScope out_of_scope;
 
   std::atomic<bool> in_use = true;
+  std::atomic<void*> owner = nullptr;  // Its thread's thread pointer.
   ThreadState* next = nullptr;
 
   // Null if memory has run out.
-  static ThreadState* current() noexcept { return mine != nullptr ? mine : adopt(); }
+  static ThreadState* current() noexcept {
+    ThreadState* state = at_hand();
+    return state != nullptr ? state : adopt();
+  }
+  // Null also for a thread that `current` has not seen yet, or that has lost its shortcut to another.
+  static ThreadState* at_hand() noexcept {
+    ThreadState* state = shortcut().load(std::memory_order_acquire);
+    return state != nullptr && state->owner.load(std::memory_order_relaxed) == __builtin_thread_pointer()
+               ? state
+               : nullptr;
+  }
   static ThreadState* first() noexcept { return all.load(std::memory_order_acquire); }
 
   // Stands for the ranges that cover a launch by this thread, and lists them.
@@ -53,6 +67,12 @@ struct ThreadState {
   static void release(void* state) noexcept;
   static void forget_other_threads() noexcept;
 
+  // A shared library reads a thread_local through a call, and the model that avoids it can make loading fail.
+  static std::atomic<ThreadState*>& shortcut() noexcept {
+    return shortcuts[(bits_of(__builtin_thread_pointer()) >> 12U) % shortcuts.size()];
+  }
+
+  static inline constinit std::array<std::atomic<ThreadState*>, 512> shortcuts{};
   static inline constinit thread_local ThreadState* mine = nullptr;
   static inline std::atomic<ThreadState*> all = nullptr;
 };

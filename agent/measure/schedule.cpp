@@ -162,7 +162,8 @@ void Schedule::refund_tuning() {
     const bool was_tuned = kernel.tuned.exchange(false);
     if (was_tuned) kernel.tally->measured -= std::exchange(kernel.progress, {}).measured;
     // Any kernel may have been turned away for want of the count that has now come back.
-    const bool is_measurable = kernel.kind == Kernel::Kind::kernel && kernel.handle != nullptr && !kernel.may_wait;
+    const bool is_measurable =
+        kernel.kind == Kernel::Kind::kernel && kernel.handle != nullptr && !kernel.may_wait;
     if (is_measurable && (was_tuned || launch_count_)) kernel.wanted = true;
   }
 }

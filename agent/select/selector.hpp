@@ -34,6 +34,11 @@ class Selector {
     return !skips(site.kernel->tally->matched, skip_);
   }
 
+  // From then on, a launch that the filters reject changes nothing here.
+  bool is_past_skip_before_match() const {
+    return launched_.load(std::memory_order_relaxed) >= skip_before_match_;
+  }
+
  private:
   // Once past its limit, a counter is only read, so threads do not contend for it.
   static bool skips(std::atomic<std::uint64_t>& seen, std::uint64_t limit) {

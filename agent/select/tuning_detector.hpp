@@ -52,9 +52,14 @@ class TuningDetector {
   };
 
   Step on_launch(const Site& site, Listener& listener) {
-    if (state_ != State::ordinary) return on_unusual_launch(site, listener);
+    return on_ordinary_launch(site) ? Step{} : on_unusual_launch(site, listener);
+  }
+
+  // False, with nothing done, if the launch may be part of a burst.
+  bool on_ordinary_launch(const Site& site) {
+    if (state_ != State::ordinary) return false;
     remember(site);
-    return {};
+    return true;
   }
 
   void on_memset();

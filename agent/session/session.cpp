@@ -15,7 +15,7 @@ constexpr std::uint64_t kContextEndWaitNs = 10'000 * kMillisecond;
 constexpr std::uint32_t kUnusual =
     attention::kCapturing | attention::kSettling | attention::kEnding | attention::kExiting;
 
-std::atomic<std::uint64_t> sessions = 0;
+std::atomic<std::uint64_t> serials = 0;
 
 // Two traced launches show what a graph holds. A fast loop may end before the next timed flush.
 bool is_worth_a_flush(std::uint64_t launches) {
@@ -29,7 +29,7 @@ Session::Session(Options options, std::shared_ptr<Recording> recording, Start st
     : options_(std::move(options)),
       recording_(std::move(recording)),
       start_(start),
-      serial_(++sessions),
+      serial_(++serials),
       host_(host),
       on_news_(std::move(on_news)),
       resolver_(recording_->catalogue, host, layouts_, options_.nvtx_process_scope),
@@ -41,19 +41,22 @@ void Session::enter(ThreadState& thread, const Launch& launch) try {
   if ((thread.session_serial != serial_ || attention::any(kUnusual)) && !runs_in_session(thread, launch))
     return;
   Selector& selector = recording_->selector;
-  if (!selector.gate_open()) return pass_closed_gate(thread, launch);
+  // Taken first, so that a decision is never stored under a later state of the gate.
+  const std::uint64_t key = scope_key(thread, launch.handle);
+  if (!selector.gate_open()) return pass_closed_gate(thread, launch, key);
   Site* site = &resolver_.site(thread, launch);
   Kernel& kernel = *site->kernel;
   if (kernel.is_transfer()) return pass_transfer(thread, launch, *site);
 
   // The detector sees unselected launches too, or a filter would hide a tuner's fills from it.
-  const auto step = options_.skip_autotuning ? thread.tuning.on_launch(*site, *this) : TuningDetector::Step{};
+  TuningDetector::Step step = thread.tuning.on_launch(*site, *this);
+  if (!options_.skip_autotuning) step = {};
   // A graph's nodes are selected one by one, when their records come.
   const bool in_scope = kernel.is_container() || selector.takes(*site);
   const bool may_wait = kernel.may_wait.load(std::memory_order_relaxed);
   if (may_wait) pass_hazard(thread, kernel);
   if (!in_scope) {
-    site->unselected.fetch_add(1, std::memory_order_relaxed);
+    pass_unselected(thread, launch, *site, key);
     return meter_.let_pass(thread, &kernel, step.timed || may_wait);
   }
   if (step.burst != 0) site = &resolver_.site_in_burst(*site, step.burst);
@@ -97,20 +100,37 @@ void Session::enter(ThreadState& thread, const Launch& launch) try {
   return false;
 }
 
-void Session::pass_closed_gate(ThreadState& thread, const Launch& launch) {
+void Session::pass_unselected(ThreadState& thread, const Launch& launch, Site& site, std::uint64_t key) {
+  site.unselected.fetch_add(1, std::memory_order_relaxed);
+  // In process scope, the key lacks the other threads' ranges. Another thread may also have changed one.
+  const bool always_is =
+      !site.selected && !options_.nvtx_process_scope && key == scope_key(thread, launch.handle);
+  if (always_is && recording_->selector.is_past_skip_before_match()) thread.out_of_scope[key] = {key, &site};
+}
+
+void Session::set_gate(bool open) {
+  recording_->selector.set_gate(open);
+  forget_scopes();
+}
+
+void Session::forget_scopes() { scope_salt_ = mix(++serials, serial_); }
+
+void Session::pass_closed_gate(ThreadState& thread, const Launch& launch, std::uint64_t key) {
   if (launch.handle != nullptr) {
     // Mode auto must know of communication before the gate opens.
     const Kernel& kernel = resolver_.kernel(thread, launch);
     if (kernel.may_wait.load(std::memory_order_relaxed)) meter_.note_hazard(kernel);
     auto& before_gate = recording_->journal.totals.launches_before_gate;
     if (!before_gate.load(std::memory_order_relaxed)) before_gate = true;
+    thread.out_of_scope[key] = {key, nullptr};
   }
   meter_.let_pass(thread, nullptr, true);
 }
 
 void Session::pass_transfer(ThreadState& thread, const Launch& launch, const Site& site) {
   if (launch.kind == Kernel::Kind::memset) thread.tuning.on_memset();
-  if (start_ == Start::with_cuda && site.selected && !planned_.load(std::memory_order_relaxed) && !planned_.exchange(true)) {
+  if (start_ == Start::with_cuda && site.selected && !planned_.load(std::memory_order_relaxed) &&
+      !planned_.exchange(true)) {
     // Planning between the first copy and the first kernel would read as the GPU idling.
     const InsideAgent inside(thread);
     meter_.plan_ahead(thread, {&site.kernel->device, 1});
@@ -144,8 +164,8 @@ bool Session::finish_unusual_launch(ThreadState& thread, bool launched) {
 }
 
 void Session::found_tuning(const Burst& burst) {
-  // A burst past that number has no sites of its own.
-  if (recording_->selector.scope_is_explicit() || burst.id > limits::kSites) return;
+  if (!options_.skip_autotuning || recording_->selector.scope_is_explicit()) return;
+  if (burst.id > limits::kSites) return;  // A burst past that number has no sites of its own.
   Tuning tuning{.tuner = burst.tuner()};
   for (const Site* lead_in : burst.lead_ins) tuning.lead_in_sites.push_back(lead_in->id);
   recording_->journal.add_tuning(burst.id, std::move(tuning));
@@ -171,6 +191,7 @@ void Session::plan_ahead(ThreadState& thread) {
 }
 
 void Session::begin() {
+  forget_scopes();
   if (start_ == Start::attached && began_ns_ == 0) attention::set(attention::kSettling, true);
   if (began_ns_ == 0) recording_->restart_clock();
   began_ns_ = steady_ns();

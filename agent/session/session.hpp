@@ -20,6 +20,17 @@ class Session final : private TuningDetector::Listener {
           std::function<void()> on_news);
 
   // From the hooks, on the host's threads.
+  // True if the launch is known to be out of scope, and needs no `enter`.
+  bool passes_by(ThreadState& thread, const void* function) noexcept {
+    const std::uint64_t key = scope_key(thread, function);
+    const OutOfScope::Entry& known = thread.out_of_scope[key];
+    if (known.key != key || attention::flags != 0) return false;
+    Site* site = known.site;
+    if (site == nullptr) return true;
+    if (!thread.tuning.on_ordinary_launch(*site)) return false;
+    site->unselected.fetch_add(1, std::memory_order_relaxed);
+    return true;
+  }
   void enter(ThreadState& thread, const Launch& launch);
   // True when --kill is due.
   bool leave(ThreadState& thread, bool launched) {
@@ -28,7 +39,7 @@ class Session final : private TuningDetector::Listener {
     return (thread.measuring || options_.kill) && finish_unusual_launch(thread, launched);
   }
   void before_capture(ThreadState& thread) { meter_.let_pass(thread, nullptr, true); }
-  void set_gate(bool open) { recording_->selector.set_gate(open); }
+  void set_gate(bool open);
   void graph_changed(const void* executable, std::uint32_t correlation) {
     layouts_.forget(executable, correlation);
   }
@@ -54,8 +65,15 @@ class Session final : private TuningDetector::Listener {
   std::uint32_t next_burst_id() override { return ++bursts_; }
   void found_tuning(const Burst& burst) override;
 
+  std::uint64_t scope_key(const ThreadState& thread, const void* function) const {
+    return bits_of(function) + thread.ranges.hash() + shared_ranges::hash.load(std::memory_order_relaxed) +
+           scope_salt_.load(std::memory_order_acquire) +
+           (host_.handle_epoch.load(std::memory_order_relaxed) << 47U);
+  }
+  void forget_scopes();
+  void pass_unselected(ThreadState& thread, const Launch& launch, Site& site, std::uint64_t key);
   bool runs_in_session(ThreadState& thread, const Launch& launch);
-  void pass_closed_gate(ThreadState& thread, const Launch& launch);
+  void pass_closed_gate(ThreadState& thread, const Launch& launch, std::uint64_t key);
   void pass_transfer(ThreadState& thread, const Launch& launch, const Site& site);
   void pass_hazard(ThreadState& thread, Kernel& kernel);
   bool finish_unusual_launch(ThreadState& thread, bool launched);
@@ -71,6 +89,7 @@ class Session final : private TuningDetector::Listener {
   Resolver resolver_;
   Tracer tracer_;
   Meter meter_;
+  std::atomic<std::uint64_t> scope_salt_ = 0;
   std::uint64_t began_ns_ = 0;
   std::atomic<std::uint32_t> bursts_ = 0;
   std::atomic<std::uint64_t> launches_towards_kill_ = 0;

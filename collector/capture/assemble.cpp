@@ -167,7 +167,8 @@ class StreamAssembler {
     const auto kernel = kernel_of_site_.find(measurement.site);
     if (kernel == kernel_of_site_.end()) return;
     // A lead-in's counters serve only until there are others.
-    if (measurement.sample.first_launch && lead_ins_[measurement.site] > 0 && measured_[measurement.site] > 1) return;
+    if (measurement.sample.first_launch && lead_ins_[measurement.site] > 0 && measured_[measurement.site] > 1)
+      return;
     Sample sample = measurement.sample;
     sample.id = static_cast<std::uint64_t>(&measurement - stream_.measurements.data());
     sample.range = range_index(stream_.sites.at(measurement.site).range);

@@ -23,7 +23,9 @@ BENCHMARKS = {"triton": triton_do_bench, "inductor": inductor_benchmark}
 
 
 def skipped(report):
-    return {entry["name"]: entry["launches"] for entry in report["skipped"] if entry["reason"] == "autotuning"}
+    return {
+        entry["name"]: entry["launches"] for entry in report["skipped"] if entry["reason"] == "autotuning"
+    }
 
 
 @pytest.mark.parametrize("mode", [("--mode", "replay"), LIVE])
@@ -60,7 +62,9 @@ def test_a_users_own_benchmark_is_reported_and_keeps_its_times():
 
 
 def test_a_benchmark_of_the_winner_right_after_tuning_is_the_users():
-    report = profile(triton_autotune("matmul") + triton_do_bench(candidate("matmul", 128)), *BASIC, kernels=TUNED)
+    report = profile(
+        triton_autotune("matmul") + triton_do_bench(candidate("matmul", 128)), *BASIC, kernels=TUNED
+    )
     winner = kernel_named(report, "matmul")
     assert (winner["launches"], winner["verdict"]) == (36, "compute")
 

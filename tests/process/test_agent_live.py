@@ -15,7 +15,12 @@ def test_one_launch_gives_a_lower_bound_and_more_tighten_it():
     assert (first["verdict"], first["compute_pct"], first["exact"]) == ("latency", 20, False)
     report = profile("launch double count=20", *BASIC, *LIVE, kernels=kernels)
     later = report["kernels"][0]
-    assert (later["verdict"], later["compute_pct"], later["method"], later["passes"]) == ("compute", 85, "live", 1)
+    assert (later["verdict"], later["compute_pct"], later["method"], later["passes"]) == (
+        "compute",
+        85,
+        "live",
+        1,
+    )
     assert later["duration_source"] == "trace"
     assert "sm__mio_inst_issued" in note(report, "replay-only-constituents")
     assert executions() == {"double": 21} and saves() == []

@@ -15,7 +15,16 @@ def launches(script, *options, **settings):
 
 
 def test_every_entry_point_is_hooked():
-    ways = ["kernel", "ex", "cooperative", "library", "legacy", "kernel ptsz=1", "ex ptsz=1", "cooperative ptsz=1"]
+    ways = [
+        "kernel",
+        "ex",
+        "cooperative",
+        "library",
+        "legacy",
+        "kernel ptsz=1",
+        "ex ptsz=1",
+        "cooperative ptsz=1",
+    ]
     report = profile("; ".join(f"launch gemm block=32 via={way}" for way in ways), *TRACE)
     gemm = kernel_named(report, "gemm")
     assert (gemm["launches"], gemm["total_ns"]) == (len(ways), len(ways) * 400_000)
@@ -29,7 +38,11 @@ def test_threads_streams_contexts_and_devices_are_all_seen():
     """
     report = profile(script, *BASIC, devices=2)
     found = {(row["name"], row["device"]): (row["launches"], row["verdict"]) for row in report["kernels"]}
-    assert found == {("gemm", 0): (85, "compute"), ("softmax", 0): (80, "memory"), ("gemm", 1): (7, "compute")}
+    assert found == {
+        ("gemm", 0): (85, "compute"),
+        ("softmax", 0): (80, "memory"),
+        ("gemm", 1): (7, "compute"),
+    }
 
 
 def test_a_kernel_is_a_name_with_its_shape():

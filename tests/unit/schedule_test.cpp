@@ -47,7 +47,8 @@ TEST_CASE("a major kernel gets its sections and repeats, and a minor one a singl
     of_minor += scene.launch(minor);
   }
   CHECK(of_major.starts_with("01-27-"));
-  for (const char group : {'0', '1', '2', '7'}) CHECK(std::count(of_major.begin(), of_major.end(), group) == 3);
+  for (const char group : {'0', '1', '2', '7'})
+    CHECK(std::count(of_major.begin(), of_major.end(), group) == 3);
   std::erase(of_minor, '-');
   CHECK(of_minor == "0120");
 }

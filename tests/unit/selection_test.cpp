@@ -95,7 +95,9 @@ TEST_CASE("any NVTX include admits, and any exclude vetoes") {
 
 TEST_CASE("a wrong option is refused with what to type instead") {
   using doctest::Contains;
-  const auto refusal = [](const OptionList& options) { return doctest::String(refusal_of_options(options).c_str()); };
+  const auto refusal = [](const OptionList& options) {
+    return doctest::String(refusal_of_options(options).c_str());
+  };
   CHECK(refusal({{"nvtx-include", "engine@serving,comm@batch"}}) == Contains("domain"));
   CHECK(refusal({{"kernel-nam", "gemm"}}) == Contains("'kernel-name'"));
   CHECK(refusal({{"section", "SpeedOfLigt"}}) == Contains("SpeedOfLight"));
@@ -110,12 +112,13 @@ TEST_CASE("a wrong option is refused with what to type instead") {
 }
 
 TEST_CASE("communication kernels are known by name") {
-  for (const char* name : {"ncclDevKernel_AllReduce_Sum_bf16_RING_LL(ncclDevKernelArgsStorage<4096ul>)",
-                           "void vllm::cross_device_reduce_1stage<__nv_bfloat16, 2>(vllm::RankData*)",
-                           "void deep_ep::internode_ll::dispatch<false, 7168>(void*)",
-                           "void nvshmemi_proxy_rma_entrypoint_blocking()",
-                           "void flashinfer::trtllm_allreduce_fusion::allreduce_fusion_kernel_oneshot_lamport<half>()",
-                           "void multimem_all_reduce_kernel<float, 16>(float*)"}) {
+  for (const char* name :
+       {"ncclDevKernel_AllReduce_Sum_bf16_RING_LL(ncclDevKernelArgsStorage<4096ul>)",
+        "void vllm::cross_device_reduce_1stage<__nv_bfloat16, 2>(vllm::RankData*)",
+        "void deep_ep::internode_ll::dispatch<false, 7168>(void*)",
+        "void nvshmemi_proxy_rma_entrypoint_blocking()",
+        "void flashinfer::trtllm_allreduce_fusion::allreduce_fusion_kernel_oneshot_lamport<half>()",
+        "void multimem_all_reduce_kernel<float, 16>(float*)"}) {
     CAPTURE(std::string(name));
     CHECK(is_communication_kernel(name));
   }

@@ -9,3 +9,10 @@ foreach(source ${sources})
   target_link_libraries(${name} PRIVATE lightgap_schema third_party::cuda_headers ${CMAKE_DL_LIBS})
   add_dependencies(benchmark_programs ${name})
 endforeach()
+
+# The stand-in serves only as a stub to link against.
+target_link_libraries(launch_loop PRIVATE simulated_cuda)
+add_library(empty_subscriber MODULE EXCLUDE_FROM_ALL empty_subscriber.cpp)
+set_target_properties(empty_subscriber PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+target_link_libraries(empty_subscriber PRIVATE simulated_cupti third_party::cuda_headers)
+add_dependencies(benchmark_programs empty_subscriber)

@@ -1,0 +1,29 @@
+#pragma once
+
+// One thread's memory of the launches that are out of scope whatever their shape, so that they cost the host
+// a few dozen instructions. A key stands for a function under the open ranges and the state of the gate.
+
+#include <array>
+#include <cstdint>
+
+#include "agent/record/entities.hpp"
+
+namespace lightgap::agent {
+
+class OutOfScope {
+ public:
+  struct Entry {
+    std::uint64_t key = 0;
+    Site* site = nullptr;  // Of the first shape seen. Null behind a closed gate, where nothing is counted.
+  };
+
+  // Whatever was last stored in the key's place.
+  Entry& operator[](std::uint64_t key) { return entries_[key * 0x9E3779B97F4A7C15 >> (64 - kBits)]; }
+
+ private:
+  static constexpr unsigned kBits = 10;
+
+  std::array<Entry, 1U << kBits> entries_{};
+};
+
+}  // namespace lightgap::agent
