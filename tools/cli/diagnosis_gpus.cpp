@@ -44,7 +44,8 @@ int whole_number(const WorkloadResult& result, std::string_view key) {
 
 Diagnosis diagnose_driver(const WorkloadResult& devices) {
   const int version = whole_number(devices, "driver");
-  if (version == 0) return {problem, "Driver", "no working libcuda.so.1 was found", kGetDriver};
+  if (version == 0 && !devices.failure().empty()) return {problem, "Driver", "libcuda.so.1 does not work"};
+  if (version == 0) return {problem, "Driver", "libcuda.so.1 was not found", kGetDriver};
   const std::string finding = "supports CUDA " + cuda_release(version);
   if (version >= kOldestDriver) return {ok, "Driver", finding};
   return {problem, "Driver", finding + ", and lightgap needs 12.6", "Install driver 560 or later."};

@@ -85,8 +85,8 @@ WorkloadResult profile_workload(Launch launch, const std::string& task) {
 std::string why_no_gpu(const Launch& launch) {
   const WorkloadResult devices = run_workload(launch, "devices");
   if (devices.text("gpu")) return {};
-  if (devices.number("driver") == 0) return "there is no NVIDIA driver";
-  return devices.failure().empty() ? "the driver lists no GPU" : devices.failure();
+  if (const std::string failure = devices.failure(); !failure.empty()) return "CUDA cannot start: " + failure;
+  return devices.number("driver") == 0 ? "there is no NVIDIA driver" : "the driver lists no GPU";
 }
 
 }  // namespace lightgap::cli

@@ -5,6 +5,7 @@
 
 #include "collector/report/page.hpp"
 #include "collector/report/wording.hpp"
+#include "schema/text.hpp"
 #include "tools/cli/diagnosis.hpp"
 #include "tools/cli/output.hpp"
 #include "tools/cli/preflight.hpp"
@@ -16,6 +17,18 @@ namespace {
 
 // In the order of Diagnosis::State.
 constexpr std::string_view kStateWords[] = {"ok", "limit", "PROBLEM", "untried"};
+
+// Wide enough that no path is broken, since people copy them.
+RenderOptions layout_for(const std::vector<Diagnosis>& diagnoses) {
+  constexpr unsigned kLabelColumns = 26;
+  RenderOptions layout = terminal_options(STDOUT_FILENO);
+  for (const Diagnosis& diagnosis : diagnoses) {
+    for (const std::string& word : split(diagnosis.finding, ' ')) {
+      layout.columns = std::max(layout.columns, kLabelColumns + static_cast<unsigned>(word.size()));
+    }
+  }
+  return layout;
+}
 
 class DoctorVerb : public Verb {
  public:
@@ -32,7 +45,7 @@ class DoctorVerb : public Verb {
       return diagnosis.state == Diagnosis::State::problem;
     });
 
-    const auto page = reporting::terminal_page(terminal_options(STDOUT_FILENO));
+    const auto page = reporting::terminal_page(layout_for(diagnoses));
     page->title("lightgap doctor", cautions());
     std::vector<reporting::Fact> facts;
     for (const Diagnosis& diagnosis : diagnoses) {

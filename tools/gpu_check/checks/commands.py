@@ -8,7 +8,7 @@ import platform
 import shutil
 from contextlib import suppress
 
-from ..trial import Trial
+from ..trial import Stop, Trial
 from .reports import expect_of, expect_ranges, summary_of
 
 DEMO_VERDICTS = {"stream_copy": "memory", "fma_loop": "compute", "pointer_chase": "latency"}
@@ -61,6 +61,8 @@ def demo(trial: Trial) -> None:
     """Runs lightgap demo, which replays the detailed set of sections."""
     trial.start_lightgap("demo", "demo", "-o", "demo", "--report", "demo.json").finish()
     report = trial.read_report("demo")
+    if report["source"] == "simulated" and not trial.simulated:
+        raise Stop("it found no GPU, and replayed published figures")
     kernels = {kernel["name"]: kernel for kernel in report["kernels"]}
     for name, verdict in DEMO_VERDICTS.items():
         kernel = kernels.get(name, {})

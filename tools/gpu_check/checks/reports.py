@@ -6,6 +6,7 @@ from ..trial import Json, Trial
 
 # Every report may have these. Any other note is the likely cause when a check fails.
 ROUTINE_NOTES = {
+    "auto-replay",
     "scope",
     "lower-bounds",
     "limiter-unknown",
@@ -21,7 +22,10 @@ LONGEST_NOTE = 300
 
 
 def with_notes(text: str, report: Json) -> str:
-    notes = [note for note in report["notes"] if note["id"] not in ROUTINE_NOTES]
+    """Adds the notes that no earlier finding has shown."""
+    notes = [note for note in report["notes"] if note["id"] not in ROUTINE_NOTES and not note.get("shown")]
+    for note in notes:
+        note["shown"] = True
     return "\n".join([text, *(f"{note['id']}: {note['text'][:LONGEST_NOTE]}" for note in notes)])
 
 
