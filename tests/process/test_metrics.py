@@ -30,6 +30,12 @@ def test_passes_are_those_of_the_chip_however_it_is_typed():
     assert re.search(r"SpeedOfLight: \d+ metrics, 7 passes", text)
 
 
+def test_a_products_name_stands_for_its_chip():
+    assert lightgap("metrics", "--chip", "b200", "--section", "Occupancy").stdout.startswith(
+        "Metrics of GB100"
+    )
+
+
 def test_a_ratio_that_needs_two_passes_is_replay_only():
     text = lightgap("metrics", "--metrics", "lts__t_sector_hit_rate.pct,dram__bytes_read.sum").stdout
 

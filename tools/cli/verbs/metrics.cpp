@@ -25,6 +25,12 @@ using reporting::Page;
 
 constexpr const char* kDefaultChip = "GH100";
 
+// People know their GPU by its product's name.
+constexpr std::pair<std::string_view, const char*> kChipsOfProducts[] = {
+    {"T4", "TU104"},   {"A100", "GA100"}, {"A800", "GA100"},  {"A10", "GA102"},  {"A40", "GA102"},
+    {"L4", "AD104"},   {"L40", "AD102"},  {"L40S", "AD102"},  {"H100", "GH100"}, {"H200", "GH100"},
+    {"H800", "GH100"}, {"H20", "GH100"},  {"GH200", "GH100"}, {"B200", "GB100"}, {"GB200", "GB100"}};
+
 std::string passes_text(std::uint32_t passes) {
   return fmt::format("{} pass{}", passes, passes == 1 ? "" : "es");
 }
@@ -103,7 +109,7 @@ std::string local_chip() {
 class MetricsVerb : public Verb {
  public:
   void declare(Flags& flags) override {
-    flags.value("--chip", "NAME", "Such as GA100 or GB100 (default: that of GPU 0, or GH100)", chip_);
+    flags.value("--chip", "NAME", "Such as GA100, GB100 or H200 (default: that of GPU 0, or GH100)", chip_);
     flags.toggle("--list-chips", "List the chips that CUPTI knows", list_chips_);
     flags.toggle("--all", "List every metric of the chip, without suffixes, one a line", all_);
     flags.agent_options(options_, [](const OptionSpec& option) {
@@ -132,6 +138,9 @@ class MetricsVerb : public Verb {
   std::string chip_name() const {
     std::string name = chip_.empty() ? local_chip() : std::string(trimmed(chip_));
     for (char& letter : name) letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
+    for (const auto& [product, chip] : kChipsOfProducts) {
+      if (name == product) return chip;
+    }
     return name.empty() ? kDefaultChip : name;
   }
 
