@@ -4,16 +4,55 @@
 #include <cmath>
 
 #include "schema/kernel_name.hpp"
+#include "schema/verdict.hpp"
 
 namespace lightgap {
 namespace {
+
+constexpr double kLargestNs = 1e18;
 
 // By index into Profile::devices.
 struct DeviceWork {
   std::vector<Timeline::Summary> timelines;
   Activity activity;
+  std::uint64_t measured_ns = 0;  // The timelines leave measured launches out, as pauses.
 };
 using WorkByDevice = std::map<std::size_t, DeviceWork>;
+
+struct KernelTime {
+  // What the measured launches would have taken if they had been left alone.
+  std::uint64_t measured_ns() const {
+    const std::uint64_t usual_ns = timed > 0 ? timed_ns / timed : counters_ns;
+    return usual_ns * std::max(traced_while_measured, measurements);
+  }
+
+  std::uint64_t timed = 0;
+  std::uint64_t timed_ns = 0;
+  std::uint64_t traced_while_measured = 0;
+  std::uint64_t measurements = 0;  // CUPTI may give these no timing record.
+  std::uint64_t counters_ns = 0;   // The last duration that the counters read.
+};
+
+std::map<std::uint32_t, KernelTime> time_by_kernel(const Stream& stream) {
+  std::map<std::uint32_t, KernelTime> times;
+  for (const auto& [id, site] : stream.sites) {
+    KernelTime& time = times[site.kernel];
+    time.timed += site.timed;
+    time.timed_ns += site.timed_ns;
+    time.traced_while_measured += site.traced - site.timed;
+  }
+  for (const Measurement& measurement : stream.measurements) {
+    KernelTime& time = times[stream.sites.at(measurement.site).kernel];
+    ++time.measurements;
+    for (std::size_t index = 0; index < measurement.values.size(); ++index) {
+      const double value = measurement.values[index];
+      if ((*measurement.names)[index] == kDuration && value > 0 && value < kLargestNs)
+        time.counters_ns = static_cast<std::uint64_t>(value);
+    }
+  }
+  std::erase_if(times, [&](const auto& entry) { return !stream.kernels.contains(entry.first); });
+  return times;
+}
 
 // Counts and timings travel apart, so after a kill either may be ahead.
 std::uint64_t launches_at(const Site& site) { return std::max(site.counted, site.traced); }
@@ -71,16 +110,19 @@ class StreamAssembler {
     for (auto [ordinal, timeline] : stream_.timelines) {
       timeline.finish();
       timeline.add_idle_time_to(idle_before_);
-      if (timeline.summary().busy_ns > 0)
+      if (timeline.summary().last_ns > 0)
         work_[device_index(ordinal)].timelines.push_back(timeline.summary());
     }
-    for (const auto& [id, entry] : stream_.kernels) {
-      if (entry.traced_ns == 0) continue;
-      Activity& activity = work_[device_index(entry.kernel.device)].activity;
-      if (entry.operation == Span::Kind::kernel) activity.kernel_ns += entry.traced_ns;
-      if (entry.operation == Span::Kind::copy) activity.copy_ns += entry.traced_ns;
-      if (entry.operation == Span::Kind::memset) activity.memset_ns += entry.traced_ns;
-      if (entry.kernel.kind == Kernel::Kind::communication) activity.communication_ns += entry.traced_ns;
+    for (const auto& [id, time] : time_by_kernel(stream_)) {
+      const StreamKernel& entry = stream_.kernels.at(id);
+      if (entry.kernel.kind == Kernel::Kind::graph) continue;
+      DeviceWork& work = work_[device_index(entry.kernel.device)];
+      const std::uint64_t all_ns = time.timed_ns + time.measured_ns();
+      work.measured_ns += time.measured_ns();
+      if (entry.operation == Span::Kind::kernel) work.activity.kernel_ns += all_ns;
+      if (entry.operation == Span::Kind::copy) work.activity.copy_ns += all_ns;
+      if (entry.operation == Span::Kind::memset) work.activity.memset_ns += all_ns;
+      if (entry.kernel.kind == Kernel::Kind::communication) work.activity.communication_ns += all_ns;
     }
   }
 
@@ -152,7 +194,6 @@ class StreamAssembler {
 
   // Nodes are not traced by graph launch, so every launch gets the mean.
   static void time_graph(Kernel& graph, double nodes_ns) {
-    constexpr double kLargestNs = 1e18;
     const auto mean_ns = static_cast<std::uint64_t>(
         std::round(std::min(nodes_ns, kLargestNs) / static_cast<double>(graph.launches)));
     if (mean_ns == 0) return;
@@ -241,7 +282,10 @@ void assemble(const Streams& streams, ProfileMerger& merger) {
     if (stream->process || !stream->sites.empty()) StreamAssembler(*stream, merger, work).assemble();
   }
   for (auto& [device, done] : work) {
+    if (done.timelines.empty()) continue;
     combine_timelines(done.timelines, done.activity);
+    done.activity.span_ns += done.measured_ns;
+    done.activity.busy_ns += done.measured_ns;
     profile.devices[device].activity = done.activity;
   }
   for (Kernel& kernel : profile.kernels) join_usage(kernel);

@@ -20,7 +20,6 @@ namespace lightgap {
 struct StreamKernel {
   Kernel kernel;  // Its `device` is an ordinal, and it has no launches: those are the sites'.
   Span::Kind operation = Span::Kind::kernel;
-  std::uint64_t traced_ns = 0;
 };
 
 struct Site {

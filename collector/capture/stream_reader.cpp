@@ -205,10 +205,14 @@ void StreamReader::read_timings(wire::Timings::Reader in) {
       continue;
     }
     ++site->traced;
-    kernel->traced_ns += row.duration_ns;
-    timeline->add(row.start_ns, row.duration_ns, account);
     if (keep_rows_) stream_.rows.push_back(row);
-    if (row.measured) continue;
+    if (row.measured) {
+      // Its record covers every pass, so only its start is the program's own.
+      timeline->add(row.start_ns, 0, account);
+      timeline->add(row.start_ns, row.duration_ns, Timeline::kPause);
+      continue;
+    }
+    timeline->add(row.start_ns, row.duration_ns, account);
     ++site->timed;
     site->timed_ns += row.duration_ns;
     if (site->burst == 0 && site->timed <= kRevocableLaunches) {

@@ -129,7 +129,7 @@ TEST_CASE("capture: overlaps count once, copies are not idleness, nor is a pause
   const auto reduce = agent.site_of("nccl", Kind::communication);
   agent.launch(gemm, 1000, 100);
   agent.launch(gemm, 1300, 100);
-  agent.launch(gemm, 5000, 100, /*measured=*/true);
+  agent.launch(gemm, 5000, 900, /*measured=*/true);
   agent.measure(gemm, {{"sm__a", 1}}, 1450, 7550);
   agent.launch(gemm, 9010, 100);
   const std::string earlier = agent.frame();
@@ -146,6 +146,19 @@ TEST_CASE("capture: overlaps count once, copies are not idleness, nor is a pause
   CHECK(activity.copy_ns == 130);
   REQUIRE(profile.kernels.size() == 2);
   CHECK(profile.kernels[0].idle_before_ns == 80);
+}
+
+TEST_CASE("capture: a kernel that was only ever replayed is busy for the time that its counters read") {
+  ScriptedAgent agent;
+  const auto gemm = agent.site_of("gemm");
+  for (const std::uint64_t start : {1000, 2050}) {
+    agent.launch(gemm, start, 1000, /*measured=*/true);
+    agent.measure(gemm, {{"gpu__time_duration.sum", 100}});
+  }
+  const Activity activity = load_capture(agent.last_frame()).devices.at(0).activity.value();
+  CHECK(activity.kernel_ns == 200);
+  CHECK(activity.busy_ns == 200);
+  CHECK(activity.span_ns == 250);
 }
 
 TEST_CASE("capture: the time between two windows is not idleness, and one process fills another's gaps") {
