@@ -226,6 +226,9 @@ std::vector<std::pair<std::string, std::string>> options_to_environment(const Op
     for (const auto& [name, value] : list) {
       if (name != option.name) continue;
       if (option.arity != repeated) values.clear();
+      if (option.arity == repeated && value.find('\n') != std::string::npos)
+        throw Error(
+            fmt::format("--{}: a value cannot hold a line break. Give the option once for each.", name));
       values.push_back(value);
     }
     if (!values.empty())

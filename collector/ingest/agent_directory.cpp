@@ -11,6 +11,7 @@
 #include "schema/error.hpp"
 #include "schema/frame.hpp"
 #include "schema/paths.hpp"
+#include "schema/text.hpp"
 
 namespace lightgap {
 namespace {
@@ -37,13 +38,16 @@ void await_answers(std::vector<StatusQuery>& queries, std::chrono::milliseconds 
   }
 }
 
-pid_t parent_of(pid_t pid) {
+// Empty if the process is gone.
+std::string status_field(pid_t pid, std::string_view label) {
   std::ifstream status(fmt::format("/proc/{}/status", pid));
   for (std::string line; std::getline(status, line);) {
-    if (line.starts_with("PPid:")) return std::stoi(line.substr(line.find(':') + 1));
+    if (line.starts_with(label)) return std::string(trimmed(std::string_view(line).substr(label.size())));
   }
-  return 0;
+  return "";
 }
+
+pid_t parent_of(pid_t pid) { return std::atoi(status_field(pid, "PPid:").c_str()); }
 
 }  // namespace
 
@@ -118,5 +122,7 @@ bool descends_from(pid_t pid, pid_t ancestor) {
   while (pid > 0 && pid != ancestor) pid = parent_of(pid);
   return pid > 0;
 }
+
+bool is_stopped(pid_t pid) { return lower_case(status_field(pid, "State:")).starts_with('t'); }
 
 }  // namespace lightgap

@@ -58,4 +58,7 @@ std::optional<FrameSocket> connect_to_agent(const std::string& socket);
 // Whether `pid` is `ancestor` or was started by it, at any depth.
 bool descends_from(pid_t pid, pid_t ancestor);
 
+// By a signal or a debugger.
+bool is_stopped(pid_t pid);
+
 }  // namespace lightgap

@@ -15,7 +15,6 @@
 #include <sstream>
 
 #include "collector/ingest/agent_directory.hpp"
-#include "collector/report/safe_text.hpp"
 #include "schema/error.hpp"
 #include "schema/paths.hpp"
 #include "schema/text.hpp"
@@ -162,7 +161,7 @@ Error cannot_see(pid_t pid, const std::string& library, std::string_view cause) 
   return Error(
       fmt::format("process {} cannot see or load {}: {}. Install lightgap at that path in its container, "
                   "readable by its user.",
-                  pid, library, reporting::printable(cause)));
+                  pid, library, cause));
 }
 
 Error diagnosis(pid_t pid, const std::string& log, const std::string& library, const std::string& directory) {
@@ -185,7 +184,7 @@ Error diagnosis(pid_t pid, const std::string& log, const std::string& library, c
   return Error(fmt::format(
       "gdb could not load the agent into process {}: \"{}\". Try a newer gdb, or restart the program under "
       "'lightgap run --dormant'.",
-      pid, lines.empty() ? "" : reporting::printable(lines.back())));
+      pid, lines.empty() ? "" : lines.back()));
 }
 
 // The folder that the target's own user would use, since an agent accepts no other.

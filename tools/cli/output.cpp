@@ -10,7 +10,9 @@
 #include <cstring>
 #include <filesystem>
 #include <fstream>
+#include <sstream>
 
+#include "collector/report/safe_text.hpp"
 #include "schema/error.hpp"
 #include "schema/paths.hpp"
 
@@ -30,7 +32,12 @@ std::string_view variable(const char* name) {
 
 }  // namespace
 
-void tell(std::string_view message) { std::fputs(fmt::format("lightgap: {}\n", message).c_str(), stderr); }
+void tell(std::string_view message) {
+  std::string text = "lightgap: ";
+  std::istringstream lines{std::string(message)};
+  for (std::string line; std::getline(lines, line);) text += reporting::printable(line) + '\n';
+  std::fputs(text.c_str(), stderr);
+}
 
 void print_result(std::string_view text) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {

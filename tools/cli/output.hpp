@@ -9,7 +9,7 @@
 
 namespace lightgap::cli {
 
-// "lightgap: <message>" on standard error.
+// "lightgap: <message>" on standard error, with any escapes in it spelled out.
 void tell(std::string_view message);
 
 // To standard output.

@@ -6,7 +6,7 @@
 
 namespace lightgap::cli {
 
-// Refuses an unreadable simulator file and mistyped metrics before the program starts. Throws Error.
+// Refuses an unreadable simulator file and mistyped metrics before any work is done. Throws Error.
 void check_before_launch(const Options& options, const std::string& simulation);
 
 }  // namespace lightgap::cli

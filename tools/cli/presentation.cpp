@@ -39,8 +39,8 @@ void Presentation::declare(Flags& flags) {
   flags.values("--expect", "PATTERN:flops=N,bytes=N",
                "Set these kernels' measurements beside their arithmetic", analysis.expectations);
   flags.each_value(
-      "--print-kernel-base", "function|demangled|mangled",
-      "Which of a kernel's names is printed (default demangled)", [this](const std::string& value) {
+      "--print-kernel-base", "function|demangled|mangled", "Print only this one of a kernel's names",
+      [this](const std::string& value) {
         printed_name = static_cast<NameBase>(choose(value, {"function", "demangled", "mangled"}));
       });
   flags.each_value("--print-units", "auto|base", "Text is scaled (auto); CSV and JSON are in base units",
@@ -69,6 +69,7 @@ Report Presentation::analyse(Profile profile) const {
   Report report = lightgap::analyse(std::make_shared<Profile>(std::move(profile)), analysis);
   for (KernelReport& row : report.kernels) {
     if (printed_name == NameBase::function) row.demangled = row.name;
+    if (printed_name == NameBase::demangled) row.name = row.demangled;
     if (printed_name != NameBase::mangled || row.kernels.empty()) continue;
     const std::string& symbol = report.profile->kernels[row.kernels.front()].mangled;
     if (!symbol.empty()) row.name = row.demangled = symbol;

@@ -15,7 +15,7 @@ struct Presentation {
   AnalysisOptions analysis;
   bool csv = false;
   std::string page;  // "details", "raw", or empty for the summary.
-  NameBase printed_name = NameBase::demangled;
+  std::optional<NameBase> printed_name;
   std::optional<bool> base_units;
 
   // --csv, --page, --group-by and --expect, and the print flags that people bring from other tools.

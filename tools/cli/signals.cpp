@@ -15,6 +15,9 @@ SignalQueue::SignalQueue(std::initializer_list<int> signals) {
   sigemptyset(&held);
   for (const int number : signals) sigaddset(&held, number);
   for (const int number : {SIGPIPE, SIGXFSZ}) sigaddset(&held, number);
+  // A blocked signal is queued even if it is ignored, which would undo nohup.
+  struct sigaction hang_up {};
+  if (sigaction(SIGHUP, nullptr, &hang_up) == 0 && hang_up.sa_handler == SIG_IGN) sigdelset(&held, SIGHUP);
   descriptor_ = Descriptor(signalfd(-1, &held, SFD_CLOEXEC | SFD_NONBLOCK));
   if (!descriptor_.is_open()) {
     throw Error(

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <list>
 
+#include "collector/ingest/agent_directory.hpp"
 #include "collector/ingest/attachment.hpp"
-#include "collector/report/safe_text.hpp"
 #include "schema/error.hpp"
 #include "tools/cli/live_table.hpp"
 #include "tools/cli/output.hpp"
@@ -18,8 +18,11 @@ using Clock = std::chrono::steady_clock;
 using State = Attachment::State;
 
 constexpr std::chrono::milliseconds kTick(100);
-// An agent loads CUPTI and plans before it answers, and flushes before it detaches.
-constexpr std::chrono::seconds kAnswerTime(30);
+// An agent loads CUPTI and plans before it answers. That takes seconds of CPU, which a busy server may
+// be slow to spare.
+constexpr std::chrono::seconds kAnswerTime(120);
+constexpr std::chrono::seconds kSilentWait(2);
+constexpr std::chrono::seconds kDetachTime(30);
 
 // Each process gets the whole duration from its own answer, however slow another is.
 struct Member {
@@ -28,6 +31,8 @@ struct Member {
   Clock::time_point deadline = Clock::now() + kAnswerTime;
   bool recorded = false;
   bool leaving = false;
+  bool announced_as_slow = false;
+  std::string why_unanswered = fmt::format("it did not answer within {} s.", kAnswerTime.count());
 
   bool is_awaited() const {
     return attachment.is_open() && ((recorded && !leaving) || Clock::now() < deadline);
@@ -65,8 +70,8 @@ class Window {
     for (const Member& member : members_) {
       if (member.recorded) continue;
       const std::string cause =
-          member.attachment.is_open() ? "it did not answer. Is it stopped?" : member.attachment.cause().text;
-      reasons.push_back(fmt::format("process {}: {}", member.pid, reporting::printable(cause)));
+          member.attachment.is_open() ? member.why_unanswered : member.attachment.cause().text;
+      reasons.push_back(fmt::format("process {}: {}", member.pid, cause));
     }
     if (!begun_) throw Error(fmt::format("cannot attach to {}", fmt::join(reasons, "\n  nor to ")));
     for (const std::string& reason : reasons)
@@ -80,25 +85,43 @@ class Window {
   }
 
   void advance(Member& member, bool interrupted) {
+    if (member.leaving) return;
     const State state = member.attachment.state();
+    if (state == State::asked) return await_answer(member, interrupted);
     if (!member.recorded && (state == State::attached || state == State::detached)) {
       begin();
       member.recorded = true;
-      if (!member.leaving)
-        member.deadline = request_.duration ? Clock::now() + *request_.duration : Clock::time_point::max();
+      member.deadline = request_.duration ? Clock::now() + *request_.duration : Clock::time_point::max();
       tell(fmt::format("attached to process {}.{}", member.pid,
                        request_.duration ? "" : " Ctrl-C ends with the report."));
     }
-    if (!member.leaving && (interrupted || (member.recorded && Clock::now() >= member.deadline))) {
-      member.leaving = true;
-      member.deadline = Clock::now() + kAnswerTime;
-      member.attachment.detach();
+    if (member.recorded && (interrupted || Clock::now() >= member.deadline)) leave(member, kDetachTime);
+  }
+
+  void await_answer(Member& member, bool interrupted) {
+    const bool is_slow = Clock::now() - asked_ >= kSilentWait;
+    if (interrupted) {
+      member.why_unanswered = "it had not answered yet.";
+    } else if (is_slow && is_stopped(member.pid)) {
+      member.why_unanswered = fmt::format("it is stopped. Continue it with 'kill -CONT {}'.", member.pid);
+    } else if (Clock::now() < member.deadline) {
+      if (is_slow && !std::exchange(member.announced_as_slow, true))
+        tell(fmt::format("waiting for process {}, which plans its counters at a first attach.", member.pid));
+      return;
     }
+    leave(member, {});
+  }
+
+  static void leave(Member& member, Clock::duration patience) {
+    member.leaving = true;
+    member.deadline = Clock::now() + patience;
+    member.attachment.detach();
   }
 
   const WindowRequest& request_;
   Recording& recording_;
   std::list<Member> members_;
+  Clock::time_point asked_ = Clock::now();
   bool begun_ = false;
 };
 

@@ -26,7 +26,7 @@ void copy_dimensions(const std::optional<Dimensions>& from, std::uint32_t* to) {
 ReportSource origin_by_kernel(const ReportView& view) {
   ReportSource origin = view.origin;
   origin.presentation.analysis.group_by = GroupBy::kernel;
-  origin.presentation.printed_name = NameBase::demangled;
+  origin.presentation.printed_name.reset();
   return origin;
 }
 

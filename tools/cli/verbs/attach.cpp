@@ -10,6 +10,7 @@
 #include "schema/error.hpp"
 #include "schema/paths.hpp"
 #include "tools/cli/inject.hpp"
+#include "tools/cli/preflight.hpp"
 #include "tools/cli/run_outputs.hpp"
 #include "tools/cli/verb.hpp"
 #include "tools/cli/window.hpp"
@@ -68,6 +69,7 @@ class AttachVerb : public Verb {
     const Options options = parse_options(request_.options);
     with_workers_ = !options.application_only;
     outputs_.prepare(options);
+    check_before_launch(options, "");
     keep_what_agents_act_on();
     Recording recording(outputs_.capture(), options.force_overwrite, outputs_.load_options());
 

@@ -26,6 +26,7 @@ class ReportVerb : public Verb {
   }
 
   int run() override {
+    if (output_ == "-") output_.clear();
     const Format format = chosen_format();
     presentation_.report_files(files_, format, output_.empty() ? "" : checked_output(output_, overwrite_));
     return 0;

@@ -37,7 +37,7 @@ class RunVerb : public Verb {
       throw Error(
           "there is no program to run. Name it after the options, as in 'lightgap run -- python train.py'.");
     }
-    if (options.dormant) refuse_outputs(options);
+    if (options.dormant) refuse_beside_dormant(options);
     outputs_.prepare(options);
     check_before_launch(options, launch_.simulation);
     if (options.dormant) become_program(launch_);
@@ -58,7 +58,7 @@ class RunVerb : public Verb {
     return delivered || outcome.status != 0 ? outcome.status : kFailureStatus;
   }
 
-  void refuse_outputs(const Options& options) {
+  void refuse_beside_dormant(const Options& options) {
     const Presentation& presentation = outputs_.presentation();
     const std::pair<const char*, bool> outputs[] = {{"--output", !options.output.empty()},
                                                     {"--report", !options.report.empty()},
@@ -74,6 +74,22 @@ class RunVerb : public Verb {
                         "choose outputs with 'lightgap attach'.",
                         flag));
     }
+    if (const auto name =
+            typed_option_outside({"dormant", "remember-graphs", "finalize", "label", "never-measure", "cupti",
+                                  "target-processes", "nvtx", "nvtx-push-pop-scope", "force-overwrite"})) {
+      throw Error(fmt::format(
+          "--{} belongs to a recording, and --dormant makes none. Give it to 'lightgap attach'.", *name));
+    }
+  }
+
+  // Variables are left alone: they may be set for other commands too.
+  std::optional<std::string> typed_option_outside(std::initializer_list<std::string_view> honoured) const {
+    const OptionList inherited = options_from_environment();
+    for (const auto& option : launch_.options) {
+      const bool typed = std::count(inherited.begin(), inherited.end(), option) == 0;
+      if (typed && std::count(honoured.begin(), honoured.end(), option.first) == 0) return option.first;
+    }
+    return std::nullopt;
   }
 
   void refuse_beside_import() const {
@@ -84,14 +100,9 @@ class RunVerb : public Verb {
     if (!launch_.command.empty()) refuse(fmt::format("the program '{}'", launch_.command.front()));
     if (launch_.baseline) refuse("--baseline");
     if (!launch_.simulation.empty()) refuse("--simulate");
-    const OptionList inherited = options_from_environment();
-    const std::vector<std::string_view> honoured = {"kernel-name", "output", "report", "force-overwrite",
-                                                    "nvtx"};
-    for (const auto& option : launch_.options) {
-      const bool typed = std::count(inherited.begin(), inherited.end(), option) == 0;
-      if (typed && std::count(honoured.begin(), honoured.end(), option.first) == 0)
-        refuse("--" + option.first);
-    }
+    if (const auto name =
+            typed_option_outside({"kernel-name", "output", "report", "force-overwrite", "nvtx"}))
+      refuse("--" + *name);
   }
 
   // As with `report`, -o names a report here, since there is no capture to keep.
