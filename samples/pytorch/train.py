@@ -29,7 +29,7 @@ def main() -> None:
 
     # With --profile-from-start off, the set-up and the first step stay out of the report.
     loss = trainer.step()
-    print(f"first_loss {loss.item()}")
+    first_loss = loss.item()
     if ON_GPU:
         torch.cuda.profiler.start()
     start = time.monotonic()
@@ -38,7 +38,9 @@ def main() -> None:
         loss = trainer.step()
         steps += 1
     synchronise()
-    print(f"steps {steps}\nseconds {time.monotonic() - start}\nlast_loss {loss.item()}")
+    if os.environ.get("RANK", "0") == "0":
+        print(f"steps {steps}\nseconds {time.monotonic() - start}")
+        print(f"first_loss {first_loss}\nlast_loss {loss.item()}")
     if distributed:
         torch.distributed.destroy_process_group()
 
