@@ -56,6 +56,10 @@ std::string capability_of(const Device& device) {
 // Exports leave out much, so only what both sides state is compared.
 Warning gpus_differ(const Diff& diff) {
   for (const auto describe : {model_of, chip_of, capability_of, size_of, uuid_of}) {
+    // The simulator makes one up for each of its files.
+    if (describe == uuid_of && diff.before.profile->source == Source::simulated &&
+        diff.after.profile->source == Source::simulated)
+      continue;
     const std::string before = described(*diff.before.profile, describe);
     const std::string after = described(*diff.after.profile, describe);
     if (before.empty() || after.empty() || before == after) continue;

@@ -1,23 +1,47 @@
 // The order of a text or Markdown report. The first screen answers how busy the GPU was, what to do
 // first, which kernels hold the time and what limits each; `attach` shows no more than that.
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
+#include <numeric>
 
 #include "collector/report/formats.hpp"
 #include "collector/report/page_sections.hpp"
+#include "collector/report/safe_text.hpp"
 #include "collector/report/short_names.hpp"
+#include "collector/report/wording.hpp"
 
 namespace lightgap::reporting {
 namespace {
 
 constexpr std::size_t kKernelsAdvised = 5;
 constexpr std::size_t kFindingsPerKernel = 2;
+constexpr std::size_t kHeaviestNamed = 3;
+constexpr std::size_t kHeaviestNameColumns = 48;
 constexpr double kLeastAdvisedSharePct = 1;
 
 // The ranking's number as well, since shapes of one kernel share a name.
 std::string numbered(std::span<const std::string> names, std::size_t index) {
   return names[index] + " (#" + std::to_string(index + 1) + ")";
+}
+
+// The ranking does not show this: a kernel at its peak comes last there, however much time it holds.
+std::string most_time_text(const Report& report, std::span<const std::string> names) {
+  std::vector<std::size_t> order(report.kernels.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) {
+    return report.kernels[a].total_ns > report.kernels[b].total_ns;
+  });
+  std::string text;
+  for (const std::size_t i : std::span(order).first(kHeaviestNamed)) {
+    if (!report.kernels[i].time_share_pct) break;
+    text +=
+        fmt::format("{}{} {} (#{})", text.empty() ? "" : ", ", percent_text(report.kernels[i].time_share_pct),
+                    elided(names[i], kHeaviestNameColumns), i + 1);
+  }
+  return text;
 }
 
 void write_first_step(Page& page, const FirstStep& step, const Report& report,
@@ -64,8 +88,8 @@ void write_next_steps(Page& page, const Finding* done, const Report& report,
   for (const Fact& step : steps) page.item(step.label, step.text);
 }
 
-void write_kernels(Page& page, const Report& report, const RenderOptions& options) {
-  const std::vector<std::string> names = short_names(report.kernels);
+void write_kernels(Page& page, const Report& report, std::span<const std::string> names,
+                   const RenderOptions& options) {
   const std::optional<FirstStep> step = first_step(report);
   const bool by_range = report.group_by == GroupBy::range;
   if (step) write_first_step(page, *step, report, names);
@@ -86,8 +110,12 @@ std::string render_page(const Report& report, const RenderOptions& options) {
   const std::unique_ptr<Page> page = page_for(options);
   const Profile& profile = *report.profile;
   page->title("lightgap report", cautions(profile));
-  page->facts(summary_facts(report));
-  if (!report.kernels.empty()) write_kernels(*page, report, options);
+  const std::vector<std::string> names = short_names(report.kernels);
+  std::vector<Fact> facts = summary_facts(report);
+  if (names.size() > kHeaviestNamed && report.recoverable_ns)
+    facts.push_back({"Most time", most_time_text(report, names)});
+  page->facts(facts);
+  if (!report.kernels.empty()) write_kernels(*page, report, names, options);
   write_graphs(*page, report);
   write_ranks(*page, report);
   write_devices(*page, profile);

@@ -16,7 +16,15 @@ using Kind = Column::Kind;
 constexpr std::size_t kRangesInOverview = 8;
 constexpr std::size_t kMostRanges = 400;
 
-std::vector<Column> sol_columns(std::string name_title) {
+// Without counters, as in trace mode, four columns would hold only dashes.
+template <typename Measured>
+bool has_figures(const std::vector<Measured>& rows) {
+  return std::any_of(rows.begin(), rows.end(),
+                     [](const Measured& row) { return row.compute_pct || row.memory_pct; });
+}
+
+std::vector<Column> sol_columns(std::string name_title, bool with_figures = true) {
+  if (!with_figures) return {{std::move(name_title), Kind::name}, {"Time"}, {"Share"}};
   return {{std::move(name_title), Kind::name},
           {"Time"},
           {"Win back"},
@@ -27,32 +35,40 @@ std::vector<Column> sol_columns(std::string name_title) {
 
 // For a KernelReport or a RangeReport.
 template <typename Measured>
-std::vector<Cell> sol_cells(std::string name, const Measured& row, bool lower_bound) {
-  return {{std::move(name), Tone::strong},
-          {time_text(row.total_ns)},
-          {time_text(row.recoverable_ns)},
-          {sol_text(row.compute_pct, lower_bound), Tone::compute, row.compute_pct},
-          {sol_text(row.memory_pct, lower_bound), Tone::memory, row.memory_pct},
-          {verdict_text(row.verdict), tone_of(row.verdict)}};
+std::vector<Cell> sol_cells(std::string name, const Measured& row, bool lower_bound,
+                            bool with_figures = true) {
+  std::vector<Cell> cells = {{std::move(name), Tone::strong}, {time_text(row.total_ns)}};
+  if (with_figures) {
+    cells.insert(cells.end(), {{time_text(row.recoverable_ns)},
+                               {sol_text(row.compute_pct, lower_bound), Tone::compute, row.compute_pct},
+                               {sol_text(row.memory_pct, lower_bound), Tone::memory, row.memory_pct},
+                               {verdict_text(row.verdict), tone_of(row.verdict)}});
+  } else {
+    cells.push_back({percent_text(row.time_share_pct), Tone::good, row.time_share_pct});
+  }
+  return cells;
 }
 
-std::string limit_remark(const KernelReport& row) {
+std::string limit_remark(const KernelReport& row, bool with_figures) {
   if (row.kind == Kernel::Kind::communication) return "communication: timed, never measured";
-  if (!row.level) return row.measured == 0 ? "no counters" : "";
+  if (!with_figures && row.occupancy)
+    return "occupancy up to " + percent_text(row.occupancy->theoretical_pct);
+  if (!row.level) return with_figures && row.measured == 0 ? "no counters" : "";
   if (!row.limiter) return std::string(name_of(*row.level));
   // Under a latency verdict no unit is saturated, so the largest constituent is not what holds it back.
   return fmt::format("{}, {} {}", name_of(*row.level),
                      row.verdict == Verdict::latency ? "busiest:" : "limited by", *row.limiter);
 }
 
-std::vector<std::string> kernel_remarks(const KernelReport& row, bool shares_name, const Profile& profile) {
+std::vector<std::string> kernel_remarks(const KernelReport& row, bool shares_name, const Profile& profile,
+                                        bool with_figures = true) {
   std::vector<std::string> remarks;
   if (row.launch_id) remarks.push_back(fmt::format("launch {}", *row.launch_id));
-  if (row.time_share_pct) remarks.push_back(percent_text(row.time_share_pct) + " of time");
+  if (row.time_share_pct && with_figures) remarks.push_back(percent_text(row.time_share_pct) + " of time");
   remarks.push_back(row.duration_ns
                         ? fmt::format("{} × {}", count_text(row.launches), time_text(row.duration_ns))
                         : counted(row.launches, "launch"));
-  remarks.push_back(limit_remark(row));
+  remarks.push_back(limit_remark(row, with_figures));
   if (row.duration_from_counters && row.method != Method::imported) remarks.emplace_back("timed by counters");
   if (shares_name) remarks.push_back(shape_text(row));
   if (row.device && profile.devices.size() > 1) remarks.push_back(fmt::format("GPU {}", *row.device));
@@ -107,16 +123,18 @@ void write_table(Page& page, Table table, std::size_t most) {
 void write_ranking(Page& page, const Report& report, std::span<const std::string> names) {
   std::map<std::string_view, int> uses;
   for (const std::string& name : names) ++uses[name];
-  Table table{sol_columns("Kernel")};
+  const bool with_figures = has_figures(report.kernels);
+  Table table{sol_columns("Kernel", with_figures)};
   table.columns.insert(table.columns.begin(), {"#"});
   for (std::size_t i = 0; i < report.kernels.size(); ++i) {
     const KernelReport& kernel = report.kernels[i];
-    Row& row = table.rows.emplace_back(Row{sol_cells(names[i], kernel, is_lower_bound(kernel)),
-                                           kernel_remarks(kernel, uses[names[i]] > 1, *report.profile)});
+    Row& row = table.rows.emplace_back(
+        Row{sol_cells(names[i], kernel, is_lower_bound(kernel), with_figures),
+            kernel_remarks(kernel, uses[names[i]] > 1, *report.profile, with_figures)});
     row.cells.insert(row.cells.begin(), {std::to_string(i + 1), Tone::faint});
   }
-  page.heading(report.group_by == GroupBy::launch ? "Launches, by recoverable time"
-                                                  : "Kernels, by recoverable time");
+  page.heading(fmt::format("{}, by {}time", report.group_by == GroupBy::launch ? "Launches" : "Kernels",
+                           with_figures ? "recoverable " : ""));
   write_table(page, std::move(table));
   explain_lower_bounds(page, report.kernels);
 }
@@ -138,19 +156,21 @@ void write_ranges(Page& page, const Report& report, std::span<const std::string>
   const bool has_ranges = std::any_of(report.ranges.begin(), report.ranges.end(),
                                       [](const RangeReport& row) { return row.range != 0; });
   if (!has_ranges && !asked_for) return;
-  page.heading("NVTX ranges (compute and memory are weighted by time)");
+  const bool with_figures = has_figures(report.ranges);
+  page.heading(with_figures ? "NVTX ranges (compute and memory are weighted by time)" : "NVTX ranges");
   if (!has_ranges) {
     page.paragraph(
         "No launch was inside an NVTX range. Mark phases with torch.cuda.nvtx.range or nvtxRangePush.",
         Tone::caution);
     return;
   }
-  Table table{sol_columns("Range")};
+  Table table{sol_columns("Range", with_figures)};
   for (const RangeReport* range : longest_ranges(report, asked_for ? kMostRanges : kRangesInOverview)) {
-    Row& row = table.rows.emplace_back(Row{sol_cells(range->path, *range, is_lower_bound(*range, report))});
+    Row& row = table.rows.emplace_back(
+        Row{sol_cells(range->path, *range, is_lower_bound(*range, report), with_figures)});
     if (!asked_for) continue;
-    row.remarks = {percent_text(range->time_share_pct) + " of time", counted(range->launches, "launch"),
-                   heaviest_kernel(*range, report, names)};
+    row.remarks = {with_figures ? percent_text(range->time_share_pct) + " of time" : "",
+                   counted(range->launches, "launch"), heaviest_kernel(*range, report, names)};
     std::erase(row.remarks, "");
   }
   page.table(table);

@@ -76,7 +76,7 @@ def test_captures_are_compared_by_kernel_and_by_range():
     assert (scan["before"]["verdict"], scan["after"]["verdict"]) == ("latency", "compute")
     assert scan["before"]["limiter"] != scan["after"]["limiter"]
     assert (step["name"], step["result"], step["change_pct"]) == ("step", "faster", -75)
-    assert diff["source"] == "simulated"
+    assert (diff["source"], diff["warnings"]) == ("simulated", [])
     assert {event["dur"] for event in timeline if event["name"] == "scan"} == {400, 100}
 
 

@@ -113,6 +113,8 @@ std::optional<Finding> low_occupancy(const Subject& subject) {
       finding.advice += " Launch more blocks too, to fill that room.";
     finding.gain_ns = subject.gain_for_same_work(1 - kept);
   }
+  if (subject.row.measured == 0)
+    finding.advice += " This helps only if latency limits the kernel, which takes counters to tell.";
   return finding;
 }
 

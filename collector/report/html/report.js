@@ -63,6 +63,9 @@ const SOL_COLUMNS = [
   { title: "Verdict", ascending: true, key: (row) => row.verdict, cell: (row) => verdictBadge(row.verdict) },
 ];
 
+// Without counters, as in trace mode, those columns would hold only dashes.
+const hasFigures = (rows) => rows.some((row) => row.compute_pct != null || row.memory_pct != null);
+
 function kernelColumns(report) {
   const about = (kernel) =>
     phrases(
@@ -74,6 +77,17 @@ function kernelColumns(report) {
       ...kernel.signals,
     );
   const subject = (kernel) => [element("button.name", kernel.short_name), element("small", about(kernel))];
+  const limiter = {
+    title: "Limiter",
+    ascending: true,
+    key: (kernel) => kernel.limiter,
+    cell: (kernel) => [kernel.limiter ?? DASH, element("small", kernel.level)],
+  };
+  const occupancy = {
+    title: "Theoretical occupancy",
+    key: (kernel) => kernel.occupancy?.theoretical_pct,
+    cell: (kernel) => meter(kernel.occupancy?.theoretical_pct, "accent"),
+  };
   return [
     {
       title: "Kernel",
@@ -84,13 +98,7 @@ function kernelColumns(report) {
     },
     figureColumn("Time", (kernel) => kernel.total_ns, timeText),
     figureColumn("Share", (kernel) => kernel.time_share_pct, percentText),
-    ...SOL_COLUMNS,
-    {
-      title: "Limiter",
-      ascending: true,
-      key: (kernel) => kernel.limiter,
-      cell: (kernel) => [kernel.limiter ?? DASH, element("small", kernel.level)],
-    },
+    ...(hasFigures([...report.kernels, ...report.graphs]) ? [...SOL_COLUMNS, limiter] : [occupancy]),
   ];
 }
 
@@ -120,7 +128,11 @@ function kernelCards(report, open) {
   const bounded = report.kernels.some((kernel) => kernel.verdict && !kernel.exact);
   const ranking = card(
     "Kernels",
-    phrases("By recoverable time", "click one to open it", bounded && "≥ marks a lower bound"),
+    phrases(
+      hasFigures(report.kernels) ? "By recoverable time" : "By time",
+      "click one to open it",
+      bounded && "≥ marks a lower bound",
+    ),
     table,
   );
   ranking.id = "ranking";
@@ -144,10 +156,10 @@ function rangesCard(ranges) {
     },
     figureColumn("Share", (range) => range.time_share_pct, percentText),
     figureColumn("Launches", (range) => range.launches, exactText),
-    ...SOL_COLUMNS,
+    ...(hasFigures(ranges) ? SOL_COLUMNS : []),
   ];
   const table = searchableTable({ columns, rows: ranges, noun: "range", textOf: (range) => range.path });
-  return card("Time by NVTX range", "Compute and memory are weighted by time", table);
+  return card("Time by NVTX range", hasFigures(ranges) && "Compute and memory are weighted by time", table);
 }
 
 const textColumn = (title, key) => ({ title, key, ascending: true, cell: (row) => key(row) ?? DASH });

@@ -49,6 +49,17 @@ TEST_CASE("advice goes to the kernels with the most to gain, and is spelled out 
 
   CHECK(has(text, "### Then\n\n- `at_peak (#7)`: Needless work."));
   CHECK(has(text, "Second. Do as for"));
+  CHECK(has(text, "**Most time:** 60.0% at\\_peak"));
+}
+
+TEST_CASE("without counters the ranking is by time, and has no empty columns") {
+  const Report report = analysed(profile_of({steady_kernel("short", 100), steady_kernel("long", 300)}));
+
+  const std::string text = render(report, {.format = Format::md});
+
+  CHECK(has(text, "Kernels, by time"));
+  CHECK(has(text, "| 1 | `long` | 3.00 µs | **75.0%** |"));
+  CHECK_FALSE(has(text, "Verdict"));
 }
 
 TEST_CASE("a PyTorch name is shortened to its operation") {
