@@ -2,6 +2,9 @@
 
 #include <sys/socket.h>
 
+#include <algorithm>
+#include <cmath>
+
 #include "collector/capture/stream_reader.hpp"
 #include "collector/import/import.hpp"
 #include "collector/ingest/attachment.hpp"
@@ -16,7 +19,20 @@
 namespace lightgap::fuzz {
 namespace {
 
-void run_import(std::string_view text) { check_reports(import_text("a.csv", std::string(text)), text); }
+// Without the reports, the search is many times faster.
+void run_import(std::string_view text) {
+  const Profile profile = import_text("a.csv", std::string(text));
+  require(!profile.kernels.empty(), "a file without results is refused");
+  for (const Kernel& kernel : profile.kernels) {
+    for (const Sample& sample : kernel.samples) {
+      for (const auto& metric : sample.metrics) require(std::isfinite(metric.second), "metrics are finite");
+    }
+  }
+}
+
+void run_import_reports(std::string_view text) {
+  check_reports(import_text("a.csv", std::string(text)), text);
+}
 
 // The frames before the end or the first damage, when the bytes arrive `piece` at a time.
 std::vector<std::string> frames_in(std::string_view bytes, std::size_t piece) {
@@ -101,9 +117,13 @@ void run_nvtx_filter(std::string_view text) {
 }
 
 constexpr Target kTargets[] = {
-    {"import", run_import, export_seeds},   {"frames", run_frames, frame_seeds},
-    {"chunks", run_chunks, chunk_seeds},    {"replies", run_replies, reply_seeds},
-    {"options", run_options, option_seeds}, {"nvtx-filter", run_nvtx_filter, nvtx_filter_seeds},
+    {"import", run_import, export_seeds},
+    {"import-reports", run_import_reports, export_seeds},
+    {"frames", run_frames, frame_seeds},
+    {"chunks", run_chunks, chunk_seeds},
+    {"replies", run_replies, reply_seeds},
+    {"options", run_options, option_seeds},
+    {"nvtx-filter", run_nvtx_filter, nvtx_filter_seeds},
 };
 
 }  // namespace

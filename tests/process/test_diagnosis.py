@@ -3,7 +3,7 @@
 import pytest
 from conftest import EXPORTS, PLAYER, kernel_named, lightgap, needs_exports, report_of
 from reporting import capture
-from scenarios import kernel, simulator_file
+from scenarios import DURATION, kernel, simulator_file
 
 
 def finding_ids(subject):
@@ -60,8 +60,11 @@ def test_escalation_collects_what_a_full_export_would_have_found():
         "rope": ("b200-sglang-qknorm-rope-2.csv", "grid=114 block=256"),
     }
     imported = {name: report_of(EXPORTS / file)["kernels"][0] for name, (file, _) in exports.items()}
-    # Equal times, so that each is worth escalating.
-    kernels = {name: {**row["metrics"], "gpu__time_duration.sum": 1e6} for name, row in imported.items()}
+    kernels = {
+        # Equal times, so that each is worth escalating.
+        name: {key: value for key, value in row["metrics"].items() if "__" in key} | {DURATION: 1e6}
+        for name, row in imported.items()
+    }
     launches = "; ".join(f"launch {name} {shape}" for name, (_, shape) in exports.items())
 
     report = report_of(capture("run", f"repeat 5 {{ {launches}; sync }}", kernels=kernels))
