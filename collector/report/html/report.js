@@ -81,7 +81,11 @@ function kernelColumns(report) {
     title: "Limiter",
     ascending: true,
     key: (kernel) => kernel.limiter,
-    cell: (kernel) => [kernel.limiter ?? DASH, element("small", kernel.level)],
+    // Under a latency verdict no unit is saturated, so the busiest is not what holds the kernel back.
+    cell: (kernel) =>
+      kernel.verdict === "latency"
+        ? ["waiting", element("small", phrases(kernel.level, kernel.limiter && `busiest: ${kernel.limiter}`))]
+        : [kernel.limiter ?? DASH, element("small", kernel.level)],
   };
   const occupancy = {
     title: "Theoretical occupancy",
