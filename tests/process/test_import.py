@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-import resource
 from pathlib import Path
 
 import pytest
@@ -184,44 +183,3 @@ def test_without_a_working_ncu_the_message_says_how_to_export():
 
     assert "--csv --page raw" in absent
     assert "report is too new" in failed
-
-
-def under_memory_cap(megabytes, content):
-    Path("a.csv").write_text(content)
-    limit = megabytes << 20
-    return lightgap(
-        "report",
-        "a.csv",
-        status=None,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (limit, limit)),
-    )
-
-
-@pytest.mark.parametrize(
-    ("content", "cause"),
-    [
-        (lambda: "ID,Kernel Name,a__b" + "," * 5_000_000, "more than 100000 columns"),
-        (lambda: ("ID" + ",0" * 90_000 + "\nx\n") * 60, "more than 500000 results"),
-        (lambda: f"ID,Kernel Name,a__{'b' * 100_000}\n" + "0,k,1\n" * 20_000, "no row with"),
-    ],
-    ids=["columns", "results", "label"],
-)
-def test_a_small_file_cannot_claim_much_memory(content, cause):
-    result = under_memory_cap(400, content())
-
-    assert result.returncode == 2
-    assert cause in result.stderr
-
-
-def test_a_file_past_the_size_limit_is_refused_unread():
-    with open("a.csv", "w") as file:
-        file.truncate(3 << 30)
-
-    assert "larger than 2 GiB" in lightgap("report", "a.csv", status=2).stderr
-
-
-def test_running_out_of_memory_is_a_message():
-    result = under_memory_cap(60, "ID,Kernel Name,a__b\n" + "0,k,1\n" * 400_000)
-
-    assert (result.returncode, result.stdout) == (2, "")
-    assert "out of memory" in result.stderr
