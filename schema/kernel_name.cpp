@@ -1,16 +1,20 @@
 #include "schema/kernel_name.hpp"
 
-#include <cxxabi.h>
-
 #include <algorithm>
-#include <cstdlib>
-#include <memory>
+#include <stdexcept>
 
 #include "schema/text.hpp"
+
+// The form of __cxa_demangle that hands its text over in pieces. It allocates nothing, so an exception may
+// leave it. Only the static libstdc++ exports it.
+extern "C" int __gcclibcxx_demangle_callback(const char* symbol,
+                                             void (*append)(const char*, std::size_t, void*),
+                                             void* destination);
 
 namespace lightgap {
 namespace {
 
+constexpr std::size_t kLongestDemangledBytes = 256U << 10U;
 constexpr std::string_view kAnonymousNamespace = "(anonymous namespace)";
 
 // Compared with lower-case names from which underscores are removed, so that all_reduce, AllReduce
@@ -51,9 +55,18 @@ std::string demangled_name(std::string_view symbol) {
   std::string name(symbol);
   // Without the prefix, a kernel called "f" would come back as "float".
   if (!symbol.starts_with("_Z")) return name;
-  const std::unique_ptr<char, decltype(&std::free)> text(
-      abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), std::free);
-  return text ? text.get() : name;
+  // A symbol refers back to its own parts, so a few hundred bytes can stand for terabytes.
+  const auto append = [](const char* piece, std::size_t size, void* destination) {
+    std::string& text = *static_cast<std::string*>(destination);
+    if (text.size() + size > kLongestDemangledBytes) throw std::length_error("a demangled name");
+    text.append(piece, size);
+  };
+  try {
+    std::string text;
+    return __gcclibcxx_demangle_callback(name.c_str(), append, &text) == 0 ? text : name;
+  } catch (const std::length_error&) {
+    return name;
+  }
 }
 
 std::string function_name(std::string_view demangled) {

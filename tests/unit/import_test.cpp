@@ -172,6 +172,18 @@ TEST_CASE("a headline figure that cannot be read is named") {
                        doctest::Contains("'ticks' is not a unit of time"), Error);
 }
 
+TEST_CASE("a symbol is demangled, unless its text would be vast") {
+  const auto kernel_with = [](int doublings) {
+    std::string symbol = "_Z1f1pIiiE";
+    for (const char last : std::string_view("0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ").substr(0, doublings))
+      symbol += std::string("S_IS") + last + "_S" + last + "_E";
+    return imported("ID,Kernel Name,Duration [ns]\n0," + symbol + ",5\n").kernels.at(0);
+  };
+  CHECK(kernel_with(1).demangled == "f(p<int, int>, p<p<int, int>, p<int, int> >)");
+  CHECK(kernel_with(36).demangled.starts_with("_Z1f"));
+  CHECK(kernel_with(36).name == "f");
+}
+
 TEST_CASE("a summary counts its invocations") {
   const Profile profile = imported(
       "Kernel Name,Invocations,Metric Name,Metric "
