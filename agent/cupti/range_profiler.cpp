@@ -106,7 +106,8 @@ void RangeProfiler::configure() {
   size.pMetricNames = names.data();
   size.numMetrics = names.size();
   size.maxNumOfRanges = setup_.most_ranges;
-  size.maxNumRangeTreeNodes = static_cast<std::uint32_t>(setup_.most_ranges);
+  // One more, in case the pushed range becomes the parent of the automatic ones.
+  size.maxNumRangeTreeNodes = static_cast<std::uint32_t>(setup_.most_ranges + 1);
   api().cuptiRangeProfilerGetCounterDataSize(&size);
   counter_data_.resize(size.counterDataSize);
   clear_counter_data();
@@ -138,7 +139,8 @@ void RangeProfiler::start() {
   auto start = LIGHTGAP_PROFILER_PARAMS(Start);
   api().cuptiRangeProfilerStart(&start);
   started_ = true;
-  if (setup_.replay) return;
+  // Automatic ranges need this too: at target nesting level 1, kernels outside a pushed range are
+  // reported to yield none. The sample in CUPTI's guide pushes in both modes.
   auto push = LIGHTGAP_PROFILER_PARAMS(PushRange);
   push.pRangeName = "lightgap";
   api().cuptiRangeProfilerPushRange(&push);
@@ -152,7 +154,9 @@ RangeProfiler::Ranges RangeProfiler::stop() {
   auto stop = LIGHTGAP_PROFILER_PARAMS(Stop);
   api().cuptiRangeProfilerStop(&stop);
   started_ = false;
-  if (stop.isAllPassSubmitted == 0) throw Error("the counters needed more passes than were planned");
+  // A replay that CUPTI skipped shows as no ranges.
+  if (stop.isAllPassSubmitted == 0 && !setup_.replay)
+    throw Error("the counters needed more passes than were planned");
 
   auto decode = LIGHTGAP_PROFILER_PARAMS(DecodeData);
   api().cuptiRangeProfilerDecodeData(&decode);
