@@ -12,7 +12,8 @@ Counters::Counters(std::uint32_t cupti_version)
 
 bool Counters::take(const RangeProfiler::Setup& setup, const std::string& gpu_uuid,
                     std::uint64_t deadline_ns) {
-  if (profiler_ && profiler_->setup() == setup) return true;
+  is_reused_ = may_reuse_ && profiler_ && profiler_->setup() == setup;
+  if (is_reused_) return true;
   gpu_uuid == gpu_uuid_ ? disable_profiler() : release();
   gpu_uuid_ = gpu_uuid;
   if (!lock_ && !lock_.emplace(gpu_uuid, deadline_ns).is_held()) {
@@ -29,6 +30,11 @@ bool Counters::take(const RangeProfiler::Setup& setup, const std::string& gpu_uu
     throw;
   }
   return true;
+}
+
+bool Counters::blame_reuse() {
+  if (is_reused_ && !has_survived_reuse_) may_reuse_ = false;
+  return is_reused_ && !may_reuse_;
 }
 
 void Counters::disable_profiler() noexcept {

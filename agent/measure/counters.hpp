@@ -23,6 +23,11 @@ class Counters {
   bool take(const RangeProfiler::Setup& setup, const std::string& gpu_uuid, std::uint64_t deadline_ns);
   void release() noexcept;
 
+  // Whether a profiler collects again without being configured again is undocumented. If the first try
+  // fails, this returns true, and each later measurement gets a new profiler.
+  bool blame_reuse();
+  void note_ranges_collected() { has_survived_reuse_ = has_survived_reuse_ || is_reused_; }
+
   // Whether tracing pauses while they are held. Change it only while they are not.
   bool displace_tracing = false;
 
@@ -33,6 +38,9 @@ class Counters {
   std::optional<GpuLock> lock_;
   std::optional<RangeProfiler> profiler_;
   bool tracing_paused_ = false;
+  bool may_reuse_ = true;
+  bool is_reused_ = false;
+  bool has_survived_reuse_ = false;
 };
 
 }  // namespace lightgap::agent

@@ -164,7 +164,10 @@ void Meter::end(ThreadState& thread, bool launched) noexcept {
   } catch (const std::exception& error) {
     counters_.release();
     add_pause(began_ns_, true);
-    if (launched) resting_until_ns_ = steady_ns() + modes_.failed(error);
+    if (launched) {
+      counters_.blame_reuse();
+      resting_until_ns_ = steady_ns() + modes_.failed(error);
+    }
   }
   last_used_ns_ = steady_ns();
   passed_since_use_ = 0;
@@ -176,8 +179,9 @@ void Meter::collect(const Request& request) {
   const RangeProfiler::Ranges ranges = counters_.profiler()->stop();
   std::vector<Measurement> measurements = readout_.read(request, *counters_.profiler(), ranges, nodes);
   any_ranges_seen_ = any_ranges_seen_ || ranges.collected > 0;
+  if (ranges.collected > 0) counters_.note_ranges_collected();
   if (measurements.empty()) {
-    handle_empty_result(request, ranges.collected > 0);
+    if (ranges.collected > 0 || !counters_.blame_reuse()) handle_empty_result(request, ranges.collected > 0);
   } else {
     modes_.succeeded();
     kernel.progress.timeouts = 0;
