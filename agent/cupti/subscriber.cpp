@@ -56,6 +56,15 @@ void Subscriber::enable(CUpti_CallbackDomain domain, std::uint32_t id) {
   api().cuptiEnableCallback(1, handle_, domain, id);
 }
 
+void Subscriber::enable_driver_call(std::uint32_t id) {
+  try {
+    enable(CUPTI_CB_DOMAIN_DRIVER_API, id);
+  } catch (const VendorError&) {
+    // A CUPTI that is newer than the driver names calls that no program can make.
+    if (find_symbol(Library::driver, std::string(driver_call_name(id)).c_str()) != nullptr) throw;
+  }
+}
+
 void Subscriber::disable(CUpti_CallbackDomain domain, std::uint32_t id) noexcept {
   api().cuptiEnableCallback.attempt(0, handle_, domain, id);
 }

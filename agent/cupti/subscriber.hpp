@@ -28,6 +28,7 @@ class Subscriber {
 
   // Throws Error.
   void enable(CUpti_CallbackDomain domain, std::uint32_t id);
+  void enable_driver_call(std::uint32_t id);
   void disable(CUpti_CallbackDomain domain, std::uint32_t id) noexcept;
 
   // Shuts CUPTI down, which also ends the subscription. Call it from an API exit callback.

@@ -192,8 +192,7 @@ void change_callbacks(Level from, Level to) {
   for (std::uint32_t id = 0; id < table.size(); ++id) {
     const bool wanted = is_hooked(table[id].call, to);
     if (wanted == is_hooked(table[id].call, from)) continue;
-    wanted ? subscriber->enable(CUPTI_CB_DOMAIN_DRIVER_API, id)
-           : subscriber->disable(CUPTI_CB_DOMAIN_DRIVER_API, id);
+    wanted ? subscriber->enable_driver_call(id) : subscriber->disable(CUPTI_CB_DOMAIN_DRIVER_API, id);
   }
   if (from != Level::none) return;
   subscriber->enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
