@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "collector/capture/idle_margin.hpp"
 #include "schema/kernel_name.hpp"
 #include "schema/verdict.hpp"
 
@@ -289,6 +290,7 @@ void assemble(const Streams& streams, ProfileMerger& merger) {
     profile.devices[device].activity = done.activity;
   }
   for (Kernel& kernel : profile.kernels) join_usage(kernel);
+  remove_idle_margins(merger);
   std::stable_sort(profile.spans.begin(), profile.spans.end(),
                    [](const Span& left, const Span& right) { return left.start_ns < right.start_ns; });
 }

@@ -8,6 +8,7 @@ from ..trial import Json, Trial
 ROUTINE_NOTES = {
     "auto-replay",
     "scope",
+    "idle-margin-removed",
     "lower-bounds",
     "limiter-unknown",
     "memory-detail-missing",

@@ -1,0 +1,43 @@
+#include "collector/capture/idle_margin.hpp"
+
+#include "schema/verdict.hpp"
+
+namespace lightgap {
+namespace {
+
+// Nearly the longest launch, so that a restated rate is still a lower bound.
+constexpr double kLongLaunchQuantile = 0.99;
+constexpr double kLeastDilution = 1.1;
+
+void undo_dilution(Metrics& metrics, double dilution) {
+  for (auto& [name, value] : metrics) {
+    if (name == kDuration || name.find("__cycles_elapsed.") != std::string::npos) {
+      // Clock rates and peaks stay as they are.
+      if (name.find('.') == name.rfind('.')) value /= dilution;
+    } else if (name.ends_with("_elapsed") || name.ends_with(".per_second")) {
+      if (name.find(".peak_sustained") == std::string::npos) value *= dilution;
+    }
+  }
+}
+
+}  // namespace
+
+void remove_idle_margins(ProfileMerger& merger) {
+  for (Kernel& kernel : merger.profile().kernels) {
+    // The gaps between a graph's nodes are its own.
+    if (kernel.kind != Kernel::Kind::kernel || kernel.durations.total() == 0) continue;
+    const double long_launch_ns = kernel.durations.quantile(kLongLaunchQuantile);
+    for (Sample& sample : kernel.samples) {
+      const auto range_ns = sample.metrics.find(kDuration);
+      if (sample.method != Method::live || range_ns == sample.metrics.end() || long_launch_ns <= 0) continue;
+      const double dilution = range_ns->second / long_launch_ns;
+      if (dilution < kLeastDilution) continue;
+      undo_dilution(sample.metrics, dilution);
+      merger.add_note({"idle-margin-removed",
+                       "Some live measurements lasted longer than their kernel's traced launches, so their "
+                       "rates are restated over the traced time. --mode replay needs no such correction."});
+    }
+  }
+}
+
+}  // namespace lightgap
