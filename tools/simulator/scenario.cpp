@@ -176,6 +176,9 @@ void read_failures(Fields fields, Scenario& result) {
 void read_quirks(Fields fields, Quirks& quirks) {
   fields.read("zero_timestamps_while_profiling", quirks.zero_timestamps_while_profiling);
   fields.read("empty_ranges_while_tracing", quirks.empty_ranges_while_tracing);
+  fields.read("auto_range_needs_push", quirks.auto_range_needs_push);
+  fields.read("collects_once", quirks.collects_once);
+  fields.read("refuses_absent_calls", quirks.refuses_absent_calls);
   fields.read("wait_kernels", quirks.wait_kernels);
   fields.read("nested_callbacks", quirks.nested_callbacks);
   fields.read("invalid_symbol_name", quirks.invalid_symbol_name);
@@ -193,6 +196,7 @@ void read_quirks(Fields fields, Quirks& quirks) {
   fields.read("drop_every", quirks.drop_every);
   fields.read("zero_timestamps_every", quirks.zero_timestamps_every);
   fields.read("late_records_ms", quirks.late_records_ms);
+  fields.read("user_range_idle_ns", quirks.user_range_idle_ns);
   fields.read("profiler_pause_ms", quirks.profiler_pause_ms);
   fields.read("first_correlation_id", quirks.first_correlation_id);
   fields.read("cupti_version", quirks.cupti_version);

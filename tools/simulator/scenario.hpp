@@ -41,6 +41,9 @@ struct Kernel {
 struct Quirks {
   bool zero_timestamps_while_profiling = false;
   bool empty_ranges_while_tracing = false;
+  bool auto_range_needs_push = false;
+  bool collects_once = false;
+  bool refuses_absent_calls = false;
   bool wait_kernels = false;
   bool nested_callbacks = false;
   bool invalid_symbol_name = false;
@@ -59,6 +62,7 @@ struct Quirks {
   std::uint32_t zero_timestamps_every = 0;
   std::uint32_t late_records_ms = 0;
   std::uint32_t profiler_pause_ms = 0;
+  std::uint32_t user_range_idle_ns = 0;
   std::uint32_t first_correlation_id = 1;
   std::uint32_t cupti_version = 0;
   std::string rival_subscriber;

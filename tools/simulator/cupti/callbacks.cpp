@@ -1,6 +1,8 @@
 // The one subscriber, and which callbacks it wants. The driver stand-in fires them.
 #include "tools/simulator/cupti/callbacks.hpp"
 
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <cstdio>
 #include <list>
@@ -37,6 +39,12 @@ bool is_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id) {
                                     ? CUpti_CallbackId{CUPTI_CBID_RESOURCE_SIZE}
                                     : CUpti_CallbackId{CUPTI_DRIVER_TRACE_CBID_SIZE};
   return is_domain(domain) && id > 0 && id < size;
+}
+
+bool is_refused(CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+  const char* name = nullptr;
+  return scenario().quirks.refuses_absent_calls && domain == CUPTI_CB_DOMAIN_DRIVER_API &&
+         cuptiGetCallbackName(domain, id, &name) == CUPTI_SUCCESS && dlsym(RTLD_DEFAULT, name) == nullptr;
 }
 
 void set_all(Hooks::Switches& switches, bool enabled) {
@@ -113,7 +121,7 @@ CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle) {
 
 CUptiResult cuptiEnableCallback(std::uint32_t enable, CUpti_SubscriberHandle handle,
                                 CUpti_CallbackDomain domain, CUpti_CallbackId id) {
-  return change_subscription(__func__, handle, is_callback(domain, id),
+  return change_subscription(__func__, handle, is_callback(domain, id) && !is_refused(domain, id),
                              [&] { hooks().callbacks[domain][id] = enable != 0; });
 }
 

@@ -35,6 +35,21 @@ double read_unlisted(const std::string& metric, std::span<const Sample> samples)
   return highest;
 }
 
+double read_with_idle_time(const std::string& metric, const Range& range) {
+  const double value = read_metric(metric, range.samples);
+  if (range.idle_ns == 0) {
+    return value;
+  }
+  const std::string duration = "gpu__time_duration.sum";
+  const double busy_ns = read_metric(duration, range.samples);
+  if (metric == duration) {
+    return busy_ns + range.idle_ns;
+  }
+  const bool is_clock = metric.find("__cycles_elapsed.") != std::string::npos;
+  const bool is_diluted = !is_clock && (metric.ends_with("_elapsed") || metric.ends_with(".per_second"));
+  return is_diluted ? value * busy_ns / (busy_ns + range.idle_ns) : value;
+}
+
 }  // namespace
 
 double read_metric(const std::string& metric, std::span<const Sample> samples) {
@@ -105,7 +120,7 @@ bool CounterImage::append(const Range& range, const MetricNames& collected) {
   cursor += kNameBytes;
   for (const std::string& metric : *header_.metrics) {
     const bool counted = std::binary_search(collected.begin(), collected.end(), metric);
-    const double value = counted ? read_metric(metric, range.samples) : std::nan("");
+    const double value = counted ? read_with_idle_time(metric, range) : std::nan("");
     std::memcpy(cursor, &value, sizeof value);
     cursor += sizeof value;
   }

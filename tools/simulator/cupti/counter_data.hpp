@@ -21,6 +21,7 @@ struct Sample {
 struct Range {
   std::string name;
   std::vector<Sample> samples;
+  std::uint32_t idle_ns = 0;
 };
 
 // Counts add up over the range's kernels; rates and ratios are their mean, weighted by duration.

@@ -62,6 +62,7 @@ CUptiResult RangeSession::configure(CUpti_RangeProfiler_SetConfig_Params& call) 
   insist(configuration_ != nullptr, kFunction, "needs a whole image from cuptiProfilerHostGetConfigImage");
   settings_ = call;
   finished_passes_ = call.passIndex;
+  has_collected_ = false;
   undecoded_.clear();
   return CUPTI_SUCCESS;
 }
@@ -86,9 +87,8 @@ CUptiResult RangeSession::start(CUpti_RangeProfiler_Start_Params& /*call*/) {
 }
 
 CUptiResult RangeSession::push(CUpti_RangeProfiler_PushRange_Params& call) {
-  if (!started_ || settings_.range != CUPTI_UserRange || call.pRangeName == nullptr) {
-    return out_of_order(
-        "cuptiRangeProfilerPushRange needs a name, and a started profiler with CUPTI_UserRange");
+  if (!started_ || call.pRangeName == nullptr) {
+    return out_of_order("cuptiRangeProfilerPushRange needs a name and a started profiler");
   }
   open_.push_back({open_.empty() ? call.pRangeName : open_.back().name + '/' + call.pRangeName});
   return CUPTI_SUCCESS;
@@ -99,7 +99,9 @@ CUptiResult RangeSession::pop(CUpti_RangeProfiler_PopRange_Params& /*call*/) {
     return out_of_order("cuptiRangeProfilerPopRange has no range to pop");
   }
   const std::size_t level = open_.size();
-  if (level >= settings_.minNestingLevel && level - settings_.minNestingLevel < settings_.numNestingLevels) {
+  if (settings_.range == CUPTI_UserRange && level >= settings_.minNestingLevel &&
+      level - settings_.minNestingLevel < settings_.numNestingLevels) {
+    open_.back().idle_ns = scenario().quirks.user_range_idle_ns;
     this_pass_.push_back(std::move(open_.back()));
   }
   open_.pop_back();
@@ -115,7 +117,8 @@ CUptiResult RangeSession::stop(CUpti_RangeProfiler_Stop_Params& call) {
   std::vector<Range> ranges = std::exchange(this_pass_, {});
   const bool complete =
       settings_.replayMode == CUPTI_KernelReplay || ++finished_passes_ >= configuration_->passes;
-  if (complete && !(scenario().quirks.empty_ranges_while_tracing && tracing_kernels())) {
+  const bool spent = complete && std::exchange(has_collected_, true) && scenario().quirks.collects_once;
+  if (complete && !spent && !(scenario().quirks.empty_ranges_while_tracing && tracing_kernels())) {
     const std::size_t kept = std::min(ranges.size(), settings_.maxRangesPerPass);
     dropped_ += ranges.size() - kept;
     std::move(ranges.begin(), ranges.begin() + kept, std::back_inserter(undecoded_));
@@ -152,7 +155,8 @@ std::size_t RangeSession::profile(const Launch& launch, Execution& execution) {
   const bool replays = settings_.replayMode == CUPTI_KernelReplay;
   // In a graph, automatic ranges work only with kernel replay.
   const bool skipped = execution.graph_id != 0 && (!replays || quirks.graphs_skipped_by_auto_range);
-  if (!started_ || settings_.range != CUPTI_AutoRange || skipped) {
+  const bool unpushed = quirks.auto_range_needs_push && open_.size() < settings_.targetNestingLevel;
+  if (!started_ || settings_.range != CUPTI_AutoRange || skipped || unpushed) {
     return 1;
   }
   const std::size_t ahead_of =

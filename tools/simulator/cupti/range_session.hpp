@@ -46,6 +46,7 @@ class RangeSession {
   CUpti_RangeProfiler_SetConfig_Params settings_{};
   const Configuration* configuration_ = nullptr;
   bool started_ = false;
+  bool has_collected_ = false;
   std::size_t finished_passes_ = 0;
   std::vector<Range> open_;  // Pushed and not yet popped, outermost first.
   std::vector<Range> this_pass_;
