@@ -204,7 +204,7 @@ PENDING = f"launch('{ALL_REDUCE}', new_stream()); "
         (READY + "p.start(); p.start()", "twice without a Stop"),
         (READY + "p.stop()", "without a Start"),
         (READY + "p.start(); p.decode()", "after SetConfig and Stop"),
-        (READY + "p.start(); p.push()", "CUPTI_UserRange"),
+        (READY + "p.push()", "a started profiler"),
         (READY + "p.configure((USER_RANGE, KERNEL_REPLAY))", "needs CUPTI_AutoRange"),
         (READY + "p.config[40] ^= 1; p.start()", "changed or freed"),
         (READY + "p.image[0] ^= 1; p.decode()", "needs a whole image"),
