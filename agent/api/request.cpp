@@ -28,7 +28,8 @@ constexpr std::pair<std::string_view, std::string_view> kCommandOnly[] = {
 
 const OptionSpec* find_option(std::string_view name) {
   const auto table = option_table();
-  const auto found = std::find_if(table.begin(), table.end(), [&](auto& row) { return row.name == name; });
+  const auto found = std::ranges::find_if(
+      table, [&](auto& row) { return row.name == name || (name.size() == 1 && row.letter == name[0]); });
   return found == table.end() ? nullptr : &*found;
 }
 
@@ -55,7 +56,13 @@ void add_option(Request& request, std::string_view text) {
   if (!has_value && option->arity != OptionSpec::Arity::flag) {
     throw Error(fmt::format("--{0} needs a value. Write {0}={1}.", name, option->value_name));
   }
-  request.agent_options.emplace_back(name, has_value ? text.substr(equals + 1) : "1");
+  const auto is_same = [&](const auto& earlier) { return earlier.first == option->name; };
+  if (option->arity == OptionSpec::Arity::single && std::ranges::any_of(request.agent_options, is_same)) {
+    throw Error(fmt::format("--{} takes one {}, but has several. Keep one{}.", option->name,
+                            option->value_name,
+                            option->value_name == "PATTERN" ? ", such as regex:first|second" : ""));
+  }
+  request.agent_options.emplace_back(option->name, has_value ? text.substr(equals + 1) : "1");
 }
 
 // Variables say how to measure. Which launches and files they name concerns the whole program's recording.

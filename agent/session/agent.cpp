@@ -9,6 +9,7 @@
 #include "agent/hooks/hooks.hpp"
 #include "agent/in_process.hpp"
 #include "agent/session/attachments.hpp"
+#include "agent/session/metric_check.hpp"
 #include "agent/session/service_thread.hpp"
 #include "agent/session/whole_run.hpp"
 #include "agent/support/exit_handler.hpp"
@@ -204,6 +205,7 @@ void start_in_process(const OptionList& given) {
   // This may call start_with_cuda, so it comes before any lock.
   if (instance == nullptr || running_agent() != nullptr) driver::initialise();
   Agent& agent = the_agent({});
+  check_metric_names(options);
   const std::lock_guard lock(agent.mutex);
   if (agent.stage.inner)
     throw Error("a recording is already running in this process. Stop it first: they do not nest.");

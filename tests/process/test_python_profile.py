@@ -87,13 +87,14 @@ def test_keywords_are_the_options_of_run():
 
 def test_errors_are_exceptions_with_the_commands_messages():
     Path("taken.html").write_text("mine")
-    wrong = [{"mode": "fast"}, {"section": "Occupansy"}, {"replay_mode": "range"}, {"report": "taken.html"}]
+    wrong = [{"mode": "fast"}, {"section": "Occupansy"}, {"replay_mode": "range"}, {"metrics": "dram__byts"}]
     messages, others, after = in_python(f"""
         import lightgap
         def refusal(**options):
             return fails_with(lightgap.Error, lightgap.profile(**options).start)
         messages = [refusal(**options) for options in {wrong}]
-        others = [refusal(kernal_name="x"), refusal(simulate="gpu.json"), refusal(metrics="dram__byts.sum")]
+        others = [refusal(kernal_name="x"), refusal(simulate="gpu.json"), refusal(report="taken.html")]
+        others.append(refusal(kernel_name=["gemm", "softmax"]))
         with lightgap.profile() as p:
             others += [refusal(), fails_with(lightgap.Error, lambda: p.report)]
             launch("gemm")
@@ -103,11 +104,37 @@ def test_errors_are_exceptions_with_the_commands_messages():
         ((name, value),) = options.items()
         assert message in lightgap("run", "--" + name.replace("_", "-"), value, "true", status=2).stderr
     for message, word in zip(
-        others, ["kernel-name", "--simulate", "dram__bytes", "already", "still running"]
+        others, ["kernel-name", "--simulate", "taken.html exists", "takes one", "already", "still running"]
     ):
         assert word in message
     assert after == {"gemm": [1, "compute"]}
     assert Path("taken.html").read_text() == "mine"
+
+
+def test_a_recording_that_lost_its_owner_can_be_stopped_and_exit_stops_one_too():
+    found = in_python("""
+        import lightgap
+        lightgap.profile().start()
+        empty = lightgap.stop().report
+        answer([empty.kernels, lightgap.stop()])
+        lightgap.profile(k="gemm", report="left.json").start()
+        launch("gemm", "softmax")
+    """)
+    assert found == [[], None]
+    assert [kernel["name"] for kernel in json.loads(Path("left.json").read_text())["kernels"]] == ["gemm"]
+
+
+def test_a_child_forked_inside_the_block_leaves_the_recording_alone():
+    found = in_python("""
+        import os, lightgap
+        with lightgap.profile() as p:
+            launch("gemm")
+            child = os.fork()
+            launch(*["gemm"] * bool(child))
+        if child:
+            answer([os.wait()[1], summary(p.report)])
+    """)
+    assert found == [0, {"gemm": [2, "compute"]}]
 
 
 def test_denied_counters_still_give_times_and_say_why():

@@ -8,6 +8,7 @@
 #include <span>
 #include <string_view>
 
+#include "tools/driverless/names.hpp"
 #include "tools/driverless/nvperf.hpp"
 
 namespace lightgap::driverless {
@@ -89,6 +90,7 @@ std::string unit_of(const Host& host, const NVPW_MetricEvalRequest& metric) {
   std::string above;
   std::string below;
   for (const NVPW_DimUnitFactor& factor : factors) {
+    if (factor.dimUnit == NVPW_DIM_UNIT_UNITLESS) continue;
     const std::string name = CALL_NVPERF(NVPW_MetricsEvaluator_DimUnitToString,
                                          .pMetricsEvaluator = host.evaluator.get(), .dimUnit = factor.dimUnit)
                                  .pSingularName;
@@ -228,8 +230,13 @@ constexpr std::pair<std::string_view, CUptiResult (*)(void*)> kStandIns[] = {
 void* stand_in_if_needed(void* cupti, const char* function) {
   // New in 13.2. Asking for the version would crash just the same.
   if (dlsym(cupti, "cuptiProfilerHostGetSinglePassSets") == nullptr) return nullptr;
+  const std::string_view wanted = function;
+  if (wanted == "cuptiGetCallbackName") return reinterpret_cast<void*>(name_callback);
+  if (wanted == "cuptiGetResultString" || wanted == "cuptiGetErrorMessage") {
+    return reinterpret_cast<void*>(name_result);
+  }
   for (const auto& [name, address] : kStandIns) {
-    if (name == function) return reinterpret_cast<void*>(address);
+    if (name == wanted) return reinterpret_cast<void*>(address);
   }
   return nullptr;
 }

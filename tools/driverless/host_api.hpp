@@ -1,6 +1,6 @@
 #pragma once
 
-// From CUPTI 13.2, the host API fails or crashes without a real driver. These stand-ins answer its planning
+// From CUPTI 13.2, every call fails or crashes without a real driver. These stand-ins answer the planning
 // calls from libnvperf_host, for the command and the simulator. The agent on a GPU never uses them.
 
 namespace lightgap::driverless {

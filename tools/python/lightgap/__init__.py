@@ -9,7 +9,7 @@ from ._bench import bench
 from ._diff import Comparison, Diff, Side, diff
 from ._native import Error, OptionValue, library_path
 from ._native import version as _version
-from ._profile import Profile, profile
+from ._profile import Profile, profile, stop
 from ._report import Report, load
 from ._rows import Finding, Kernel, Note, Range, Skipped, Theory
 
@@ -34,4 +34,5 @@ __all__ = [
     "library_path",
     "load",
     "profile",
+    "stop",
 ]

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import atexit
 import os
 import warnings
 from types import TracebackType
@@ -9,15 +10,21 @@ from ._report import Report
 
 _SILENT_NVTX = _host.modules_with_silent_nvtx()
 
+# By process, so that a forked child which leaves its parent's block stops nothing.
+_running: dict[int, Profile] = {}
+
 
 class Profile:
     """One recording of this process's kernels, on every thread. A process makes one at a time."""
 
     def __init__(self, **options: _native.OptionValue) -> None:
         self._options = options
-        self._recording = False
         self._capture: _native.Handle | None = None
         self._report: Report | None = None
+
+    @property
+    def _recording(self) -> bool:
+        return _running.get(os.getpid()) is self
 
     def start(self) -> Profile:
         """Begins recording, in place of any earlier result. Initialises CUDA if need be."""
@@ -25,7 +32,8 @@ class Profile:
         if options.get("cupti") is None and not os.environ.get("LIGHTGAP_CUPTI"):
             options["cupti"] = _host.installed_cupti()
         _native.check(_native.library.lightgap_start(_native.c_options(options)))
-        self._recording, self._capture, self._report = True, None, None
+        _running[os.getpid()] = self
+        self._capture, self._report = None, None
         if _SILENT_NVTX:
             text = (
                 f"NVTX ranges from {' and '.join(_SILENT_NVTX)} are unavailable, because NVTX started before "
@@ -38,7 +46,7 @@ class Profile:
         """Waits for the kernels in flight, and ends the recording. A second call does nothing."""
         if not self._recording:
             return
-        self._recording = False
+        del _running[os.getpid()]
         # Kept before the call, which gives a capture even when it fails to write `output` or `report`.
         self._capture = _native.Handle("capture")
         self._capture.receive("stop")
@@ -93,3 +101,14 @@ def profile(**options: _native.OptionValue) -> Profile:
     profile(mode="replay", kernel_name="regex:gemm", nvtx_include=["decode/"], label={"run": "a"}).
     """
     return Profile(**options)
+
+
+def stop() -> Profile | None:
+    """Stops whichever profile is recording, and returns it. This also happens at exit."""
+    running = _running.get(os.getpid())
+    if running is not None:
+        running.stop()
+    return running
+
+
+atexit.register(stop)
