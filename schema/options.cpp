@@ -84,11 +84,11 @@ using enum OptionSpec::Group;
 
 // clang-format off
 constexpr OptionSpec kOptions[] = {
-    {"mode", 0, single, measuring, "auto|replay|live|trace", "How counters are collected (default auto)",
+    {"mode", 0, single, measuring, "auto|replay|live|trace", "How counters are collected (default auto; live in an attach)",
      [](Options& o, Value v) { o.mode = static_cast<Mode>(choose(v, {"auto", "replay", "live", "trace"})); }},
     {"budget", 0, single, measuring, "PCT", "Share of wall time for which live measuring may hold the program up (default 1)",
      [](Options& o, Value v) { o.budget_pct = percentage(v); }},
-    {"allowance", 0, single, measuring, "MS", "Milliseconds of pauses granted at the start, on top of the budget (default 250)",
+    {"allowance", 0, single, measuring, "MS", "Milliseconds of pauses granted at the start, on top of the budget (default 250; 100 in an attach)",
      [](Options& o, Value v) { o.allowance_ms = count(v); }},
     {"per-kernel", 0, single, measuring, "N", "Launches of each kernel to replay (default 3); in live mode, of each metric group",
      [](Options& o, Value v) { o.per_kernel = count(v); }},

@@ -14,6 +14,7 @@ namespace lightgap {
 
 std::string checked_output(std::string_view name, bool overwrite, std::string_view extension) {
   namespace fs = std::filesystem;
+  if (name.ends_with('/')) throw Error(fmt::format("{} is a folder. Name a file.", name));
   std::string path = expand_output_name(name, extension);
   std::error_code unreadable;
   const fs::file_status status = fs::status(path, unreadable);

@@ -270,7 +270,9 @@ def test_the_subscriber_slot_is_free_before_and_after_a_window():
 def footprint(pid):
     """Threads, descriptors and kB of private memory."""
     status = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
-    return int(status["Threads"]), len(os.listdir(f"/proc/{pid}/fd")), int(status["RssAnon"].split()[0])
+    # The agent's threads have descriptor tables of their own.
+    descriptors = sum(len(os.listdir(task / "fd")) for task in Path(f"/proc/{pid}/task").iterdir())
+    return int(status["Threads"]), descriptors, int(status["RssAnon"].split()[0])
 
 
 @pytest.mark.parametrize(

@@ -36,6 +36,7 @@ def rows_of(text):
         ("--report out.pdf", "html"),
         ("--report a.txt --log-file a.txt", "its own name"),
         ("-o absent/run", "cannot write absent/run.lgap"),
+        ("-o ./", "is a folder"),
         ("-o run%x", "%q{VAR}"),
         ("--simulate absent.json", "absent.json"),
         ("--dormant -o run", "lightgap attach"),
@@ -92,6 +93,11 @@ def test_output_names_take_macros():
     assert sorted(path.name for path in Path().iterdir()) == [
         f"{socket.gethostname()}-3-{n}.lgap" for n in (1, 2)
     ]
+
+
+def test_a_capture_named_like_a_report_gets_a_hint():
+    assert "--report" in lightgap("run", "-o", "out.json", "true").stderr
+    assert Path("out.json.lgap").exists()
 
 
 def test_the_runs_report_is_the_captures():

@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <sstream>
 
@@ -38,14 +39,18 @@ void LiveTable::update(const ProfileBuilder& builder) {
   // An open window has no end yet, which is nothing to warn of.
   profile.complete = true;
   profile.notes.clear();
-  std::istringstream report(
-      render(presentation_.analyse(std::move(profile)), terminal_options(STDERR_FILENO)));
+  std::uint64_t wall_ns = 0;
+  for (const Process& process : profile.processes) wall_ns = std::max(wall_ns, process.wall_ns);
+  Report report = presentation_.analyse(std::move(profile));
+  // Until they end, the ranks' windows are not equally long.
+  report.ranks.clear();
+  std::erase_if(report.findings, [](const Finding& finding) { return finding.id == "rank-skew"; });
+  std::istringstream text(render(report, terminal_options(STDERR_FILENO)));
 
-  std::string screen =
-      fmt::format("{}\033[HAttached for {:.0f} s. Ctrl-C ends with the report.\033[K",
-                  shown_ ? "" : "\033[?1049h", std::chrono::duration<double>(now - started_).count());
+  std::string screen = fmt::format("{}\033[HAttached for {:.0f} s. Ctrl-C ends with the report.\033[K",
+                                   shown_ ? "" : "\033[?1049h", static_cast<double>(wall_ns) / 1e9);
   std::string line;
-  for (unsigned rows = screen_rows(); rows > 1 && std::getline(report, line); --rows)
+  for (unsigned rows = screen_rows(); rows > 1 && std::getline(text, line); --rows)
     screen += '\n' + line + "\033[K";
   std::fputs((screen + "\033[J").c_str(), stderr);
   shown_ = true;

@@ -20,8 +20,7 @@ class LiveTable {
   const Presentation& presentation_;
   bool on_terminal_;
   bool shown_ = false;
-  Clock::time_point started_ = Clock::now();
-  Clock::time_point due_ = started_;
+  Clock::time_point due_ = Clock::now();
 };
 
 }  // namespace lightgap::cli

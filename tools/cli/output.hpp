@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "collector/report/render.hpp"
+#include "schema/output_file.hpp"
 
 namespace lightgap::cli {
 
@@ -14,12 +15,6 @@ void tell(std::string_view message);
 
 // To standard output.
 void print_result(std::string_view text);
-
-// Expands an output name's macros, and checks before any work is done that the file can be written
-// and, without `overwrite`, does not exist. Returns its path.
-std::string checked_output(std::string_view name, bool overwrite, std::string_view extension = {});
-
-void write_file(const std::string& path, std::string_view content);
 
 // Whether this is a terminal that obeys cursor movements, with this process in its foreground.
 bool is_interactive(int descriptor);

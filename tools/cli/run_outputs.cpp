@@ -20,6 +20,15 @@ bool is_file(std::string_view where) {
   return !where.empty() && where != kStandardOutput && where != kStandardError;
 }
 
+bool names_a_report(std::string_view path) {
+  try {
+    format_of_file(path);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 }  // namespace
 
 void RunOutputs::declare(Flags& flags) {
@@ -31,6 +40,8 @@ void RunOutputs::declare(Flags& flags) {
 void RunOutputs::prepare(const Options& options) {
   presentation_.check(presentation_.csv ? Format::csv : Format::text);
   if (!options.output.empty()) capture_ = checked_output(options.output, options.force_overwrite, ".lgap");
+  if (options.report.empty() && names_a_report(options.output))
+    tell(fmt::format("-o keeps a capture, here {}. For a report in that format, use --report.", capture_));
   if (!options.report.empty()) {
     report_file_ = checked_output(options.report, options.force_overwrite);
     report_format_ = format_of_file(report_file_);

@@ -23,12 +23,15 @@ constexpr std::chrono::milliseconds kTick(100);
 constexpr std::chrono::seconds kAnswerTime(120);
 constexpr std::chrono::seconds kSilentWait(2);
 constexpr std::chrono::seconds kDetachTime(30);
+constexpr std::chrono::seconds kLongestCatchUp(5);
 
-// Each process gets the whole duration from its own answer, however slow another is.
+// Each process gets the whole duration from its own answer, however slow another is. Windows of unequal
+// length would read as skew between ranks, so after Ctrl-C those that began late catch up.
 struct Member {
   pid_t pid;
   Attachment attachment;
   Clock::time_point deadline = Clock::now() + kAnswerTime;
+  Clock::duration lateness{};  // Of its answer, after the first.
   bool recorded = false;
   bool leaving = false;
   bool announced_as_slow = false;
@@ -91,11 +94,15 @@ class Window {
     if (!member.recorded && (state == State::attached || state == State::detached)) {
       begin();
       member.recorded = true;
+      if (!first_answer_) first_answer_ = Clock::now();
+      member.lateness = std::min<Clock::duration>(Clock::now() - *first_answer_, kLongestCatchUp);
       member.deadline = request_.duration ? Clock::now() + *request_.duration : Clock::time_point::max();
       tell(fmt::format("attached to process {}.{}", member.pid,
                        request_.duration ? "" : " Ctrl-C ends with the report."));
     }
-    if (member.recorded && (interrupted || Clock::now() >= member.deadline)) leave(member, kDetachTime);
+    if (!member.recorded) return;
+    if (interrupted) member.deadline = std::min(member.deadline, Clock::now() + member.lateness);
+    if (Clock::now() >= member.deadline) leave(member, kDetachTime);
   }
 
   void await_answer(Member& member, bool interrupted) {
@@ -122,6 +129,7 @@ class Window {
   Recording& recording_;
   std::list<Member> members_;
   Clock::time_point asked_ = Clock::now();
+  std::optional<Clock::time_point> first_answer_;
   bool begun_ = false;
 };
 
