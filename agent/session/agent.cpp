@@ -187,7 +187,11 @@ void start_with_cuda() noexcept {
 }
 
 bool start_by_injection(const char* folder) noexcept {
-  return reporting_failure([&] { the_agent({}).listen(folder); });
+  return reporting_failure([&] {
+    Agent& agent = the_agent({});
+    agent.attachments.mark_injected();
+    agent.listen(folder);
+  });
 }
 
 void finish_at_unload() noexcept {

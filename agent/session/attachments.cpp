@@ -81,6 +81,13 @@ void Attachments::attach(ThreadState& thread, const Client& client, const Contro
   } catch (const std::exception& error) {
     return refuse(client, id_of_failure(error), error.what());
   }
+  if (is_injected_) {
+    stage_.outer->recording->journal.note(
+        "late-start",
+        "The agent was injected into a running process. It sees no NVTX ranges, and does "
+        "not know how earlier graphs were captured or which kernels were being tuned. "
+        "For those, start the program with 'lightgap run --dormant'.");
+  }
   client->push(attached_frame());
   stage_.outer->send_frames(false);
   client_ = client;

@@ -2,6 +2,8 @@
 
 // Answers the requests that come over the control socket. Used by one thread at a time, like the stage.
 
+#include <atomic>
+
 #include "agent/session/stage.hpp"
 #include "agent/transport/control_messages.hpp"
 
@@ -16,6 +18,9 @@ class Attachments {
   Attachments(Stage& stage, OptionList own) : stage_(stage), own_(std::move(own)) {}
 
   void handle(ThreadState& thread, const Client& client, const ControlRequest& request);
+
+  // Makes every window say what a late start cannot know.
+  void mark_injected() { is_injected_ = true; }
 
   // Ends the window, if one is open, and goes dormant.
   void detach(ThreadState& thread);
@@ -35,6 +40,7 @@ class Attachments {
   Client client_;
   bool is_scheduled_ = false;
   bool is_exiting_ = false;
+  std::atomic<bool> is_injected_ = false;
 };
 
 }  // namespace lightgap::agent

@@ -147,7 +147,8 @@ std::optional<Note> unmatched_range(const Evidence& evidence) {
   }
   const std::vector<std::string> names(distinct.begin(), distinct.end());
   const std::string seen = names.empty()
-                               ? "No NVTX range was open at any launch. Add ranges, or leave the option out."
+                               ? "The agent saw no NVTX range open at any launch. Leave the option out, or "
+                                 "add ranges and load the agent from the start."
                                : fmt::format("The ranges were: {}. The nearest is {}", short_list(names),
                                              nearest_name(includes.front(), names));
   return Note{"nvtx-matched-nothing",

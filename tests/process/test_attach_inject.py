@@ -40,8 +40,17 @@ def test_an_injected_server_is_profiled_and_stays_attachable():
         assert "dormant" in listed()[server.pid]
         second = window(server.pid)
     assert kernel_named(first, "gemm")["verdict"] == "compute"
-    assert "late-start" in note_ids(first)
+    assert "late-start" in note_ids(first) & note_ids(second)
     assert kernel_named(second, "gemm")["launches"] > 0
+
+
+def test_a_launchers_workers_are_injected():
+    worker = "spawn wait=0 { launch gemm; touch ready; until stop { launch gemm; sync; sleep 2 } }"
+    with without_agent(f"{worker}; wait") as launcher:
+        report = window("--inject", launcher.pid)
+    (process,) = report["processes"]
+    assert process["pid"] != launcher.pid
+    assert "not-attached" not in note_ids(report)
 
 
 def test_a_server_that_never_sleeps_is_stopped_at_a_safe_point():

@@ -199,13 +199,18 @@ std::string runtime_directory_of(const fs::path& process) {
 }  // namespace
 
 std::vector<pid_t> cuda_processes_under(pid_t ancestor) {
-  std::vector<pid_t> found;
+  std::vector<pid_t> with_driver, with_gpu;
   for (const auto& entry : fs::directory_iterator("/proc")) {
     const pid_t pid = std::atoi(entry.path().filename().c_str());
-    if (descends_from(pid, ancestor) && after(content_of(entry.path() / "maps"), "/libcuda.so"))
-      found.push_back(pid);
+    if (!descends_from(pid, ancestor)) continue;
+    const std::string maps = content_of(entry.path() / "maps");
+    if (!after(maps, "/libcuda.so")) continue;
+    with_driver.push_back(pid);
+    if (after(maps, " /dev/nvidia")) with_gpu.push_back(pid);
   }
-  return found;
+  // A launcher that merely imports PyTorch has the driver's library too. Under WSL, no process has the
+  // device.
+  return with_gpu.empty() ? with_driver : with_gpu;
 }
 
 std::string inject_agent(pid_t pid, SignalQueue& signals) {

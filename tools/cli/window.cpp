@@ -69,6 +69,11 @@ class Window {
   }
 
   void account_for_absentees() {
+    // A launcher that has not started CUDA has nothing to miss, so it is named only if it is alone.
+    const auto lacks_cuda = [](const Member& member) {
+      return member.attachment.cause().id == "cuda-not-started";
+    };
+    if (!std::all_of(members_.begin(), members_.end(), lacks_cuda)) members_.remove_if(lacks_cuda);
     std::vector<std::string> reasons;
     for (const Member& member : members_) {
       if (member.recorded) continue;

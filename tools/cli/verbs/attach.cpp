@@ -82,12 +82,6 @@ class AttachVerb : public Verb {
       add_targets(pid);
     }
     record_window(request_, recording, outputs_.presentation(), signals);
-    if (injected_) {
-      recording.add_note({"late-start",
-                          "The agent was injected into a running process. It sees no NVTX ranges, and does "
-                          "not know how earlier graphs were captured or which kernels were being tuned. "
-                          "For those, start the program with 'lightgap run --dormant'."});
-    }
     return outputs_.deliver(recording.finish(), STDOUT_FILENO) ? 0 : kFailureStatus;
   }
 
@@ -113,7 +107,6 @@ class AttachVerb : public Verb {
       for (const auto& agent : agents_in(inject_agent(pid, signals))) {
         if (agent.first == pid) agents_.insert(agent);
       }
-      injected_ = true;
     }
   }
 
@@ -138,7 +131,6 @@ class AttachVerb : public Verb {
 
   std::vector<std::string> pids_;
   bool inject_ = false;
-  bool injected_ = false;
   bool with_workers_ = true;
   SocketsByPid agents_;
   WindowRequest request_;
