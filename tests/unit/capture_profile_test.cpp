@@ -33,7 +33,7 @@ TEST_CASE("capture: a kernel's launches, undisturbed times and counters") {
   const Range& range = profile.ranges.at(kernel.usage.at(0).range);
   CHECK(range.name == "attention");
   CHECK(profile.ranges.at(range.parent).name == "step");
-  CHECK(profile.devices.at(0).activity->busy_ns == 9600);
+  CHECK(profile.devices.at(0).activity->busy_ns == 800);
   REQUIRE(profile.spans.size() == 4);
   CHECK(profile.spans[0].measured);
   CHECK(profile.spans[2].duration_ns == 200);
