@@ -46,17 +46,19 @@ LivePlan plan_groups(Chip& chip, std::span<const std::string> metrics) {
   LivePlan plan;
   for (const std::string& metric : metrics) {
     if (metric == kDuration) continue;
-    auto alone = patches_the_kernel(metric) ? std::nullopt : in_one_pass(chip, in_every_group, metric);
-    if (!alone) {
-      plan.replay_only.push_back(metric);
-      continue;
-    }
-    const bool placed = std::any_of(plan.groups.begin(), plan.groups.end(), [&](CounterConfig& group) {
+    const auto joins = [&](CounterConfig& group) {
       auto larger = in_one_pass(chip, group.metrics, metric);
       if (larger) group = std::move(*larger);
       return larger.has_value();
-    });
-    if (!placed) plan.groups.push_back(std::move(*alone));
+    };
+    // Each try costs milliseconds, so a metric is tried alone only if no group takes it.
+    const bool is_usable = !patches_the_kernel(metric);
+    if (is_usable && std::any_of(plan.groups.begin(), plan.groups.end(), joins)) continue;
+    if (auto alone = is_usable ? in_one_pass(chip, in_every_group, metric) : std::nullopt) {
+      plan.groups.push_back(std::move(*alone));
+    } else {
+      plan.replay_only.push_back(metric);
+    }
   }
   return plan;
 }
