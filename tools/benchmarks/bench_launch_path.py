@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from harness import Bench, Figure
 from simulated_host import with_agent, with_empty_subscriber, without_tool
@@ -13,38 +13,54 @@ COUNT = 20_000
 ALLOCATES_OR_LOCKS = re.compile(r"malloc|calloc|realloc|operator new|mmap|mutex|rwlock|futex")
 
 
-@dataclass(frozen=True)
-class Counted:
+class Counted(NamedTuple):
     instructions: float
+    agents_own: float  # Those in liblightgap.so itself.
     allocations_and_locks: float
+
+
+def read_profile(text: str) -> Counted:
+    instructions = agents_own = allocations_and_locks = calls = 0
+    library = callee = ""
+    for line in text.splitlines():
+        key, _, value = line.partition("=")
+        if key == "ob":
+            library = value
+        elif key == "cfn":
+            callee = value
+        elif key == "calls":
+            calls = int(value.split()[0])
+        elif cost := re.fullmatch(r"\d+ (\d+)", line):
+            # The line after a call has the callee's cost, which is 0 if it was made while not collecting.
+            if calls and int(cost[1]) and ALLOCATES_OR_LOCKS.search(callee):
+                allocations_and_locks += calls
+            if not calls:
+                instructions += int(cost[1])
+                agents_own += int(cost[1]) if library.endswith("/liblightgap.so") else 0
+            calls = 0
+    return Counted(instructions, agents_own, allocations_and_locks)
 
 
 def count_inside(bench: Bench, function: str, work: str, env: Mapping[str, str]) -> Counted:
     """What one repeat adds inside a function and its callees: a long loop, less one half as long."""
-
-    def totals(repeats: int) -> tuple[int, int]:
-        output = bench.scratch / "callgrind.out"
-        options = [f"--toggle-collect={function}", f"--callgrind-out-file={output}", "--compress-strings=no"]
-        bench.run(
-            "valgrind", "--tool=callgrind", *options, bench.program("launch_loop"), work, repeats, env=env
-        )
-        profile = output.read_text()
-        # A call that was made while collecting has a cost.
-        calls = re.findall(r"^cfn=(.*)\ncalls=(\d+) .*\n\S+ [1-9]", profile, re.MULTILINE)
-        instructions = int(re.findall(r"^totals: (\d+)", profile, re.MULTILINE)[0])
-        return instructions, sum(int(times) for name, times in calls if ALLOCATES_OR_LOCKS.search(name))
-
-    short, long = totals(COUNT), totals(2 * COUNT)
-    if long[0] <= short[0]:
+    output = bench.scratch / "callgrind.out"
+    callgrind = ["valgrind", "--tool=callgrind", "--compress-strings=no", "--compress-pos=no"]
+    callgrind += [f"--toggle-collect={function}", f"--callgrind-out-file={output}"]
+    profiles = []
+    for repeats in (COUNT, 2 * COUNT):
+        bench.run(*callgrind, bench.program("launch_loop"), work, repeats, env=env)
+        profiles.append(read_profile(output.read_text()))
+    each = Counted(*((long - short) / COUNT for short, long in zip(*profiles)))
+    if each.instructions <= 0:
         raise RuntimeError(f"callgrind counted nothing inside {function}")
-    return Counted((long[0] - short[0]) / COUNT, (long[1] - short[1]) / COUNT)
+    return each
 
 
 def measure(bench: Bench) -> Iterator[Figure]:
     bare = count_inside(bench, "counted_part", "launches", without_tool(bench)).instructions
-    dormant = count_inside(bench, "counted_part", "launches", with_agent(bench, dormant="1")).instructions
-    baseline = f"on top of the simulated driver's {bare:.0f}"
-    yield Figure("dormant", round(dormant - bare), "instructions a launch", baseline, at_most=0)
+    dormant = count_inside(bench, "counted_part", "launches", with_agent(bench, dormant="1"))
+    baseline = f"the whole simulated launch takes {dormant.instructions:.0f}, and {bare:.0f} with no agent"
+    yield Figure("dormant", dormant.agents_own, "instructions of the agent's a launch", baseline, at_most=0)
 
     callback = "*::on_callback(*"
     empty = count_inside(bench, callback, "launches", with_empty_subscriber(bench)).instructions

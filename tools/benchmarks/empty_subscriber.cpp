@@ -3,7 +3,9 @@
 
 #include <cupti.h>
 
+#include <cstdint>
 #include <cstdlib>
+#include <initializer_list>
 
 namespace {
 
