@@ -16,29 +16,23 @@ ALLOCATES_OR_LOCKS = re.compile(r"malloc|calloc|realloc|operator new|mmap|mutex|
 class Counted(NamedTuple):
     instructions: float
     agents_own: float  # Those in liblightgap.so itself.
-    allocations_and_locks: float
+    in_allocators_and_locks: float
 
 
 def read_profile(text: str) -> Counted:
-    instructions = agents_own = allocations_and_locks = calls = 0
-    library = callee = ""
+    instructions = agents_own = in_allocators_and_locks = 0
+    place = {"ob": "", "fn": ""}
+    previous = ""
     for line in text.splitlines():
         key, _, value = line.partition("=")
-        if key == "ob":
-            library = value
-        elif key == "cfn":
-            callee = value
-        elif key == "calls":
-            calls = int(value.split()[0])
-        elif cost := re.fullmatch(r"\d+ (\d+)", line):
-            # The line after a call has the callee's cost, which is 0 if it was made while not collecting.
-            if calls and int(cost[1]) and ALLOCATES_OR_LOCKS.search(callee):
-                allocations_and_locks += calls
-            if not calls:
-                instructions += int(cost[1])
-                agents_own += int(cost[1]) if library.endswith("/liblightgap.so") else 0
-            calls = 0
-    return Counted(instructions, agents_own, allocations_and_locks)
+        place[key] = value
+        # The line after a call repeats the callee's cost.
+        if (cost := re.fullmatch(r"\d+ (\d+)", line)) and previous != "calls":
+            instructions += int(cost[1])
+            agents_own += int(cost[1]) if place["ob"].endswith("/liblightgap.so") else 0
+            in_allocators_and_locks += int(cost[1]) if ALLOCATES_OR_LOCKS.search(place["fn"]) else 0
+        previous = key
+    return Counted(instructions, agents_own, in_allocators_and_locks)
 
 
 def count_inside(bench: Bench, function: str, work: str, env: Mapping[str, str]) -> Counted:
@@ -75,7 +69,7 @@ def measure(bench: Bench) -> Iterator[Figure]:
         yield Figure(
             what, counted.instructions, "instructions a launch", f"empty subscriber {empty:.0f}", target
         )
-        yield Figure(what, counted.allocations_and_locks, "allocations and locks a launch", at_most=0)
+        yield Figure(what, counted.in_allocators_and_locks, "of them in allocators and locks", at_most=0)
 
     no_tool = count_inside(bench, "counted_part", "ranges", without_tool(bench)).instructions
     pair = count_inside(bench, "counted_part", "ranges", with_agent(bench)).instructions
