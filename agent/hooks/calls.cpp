@@ -66,17 +66,19 @@ static_assert(offsetof(cuLaunchKernel_params, hStream) ==
 static_assert(offsetof(cuLaunchKernel_params, f) == 0 &&
               offsetof(cuLaunchKernelEx_params, f) == sizeof(void*));
 
+template <typename Config>
+constexpr bool holds_launch_config_at(std::size_t start) {
+  return offsetof(Config, gridDimX) == start &&
+         offsetof(Config, blockDimX) == start + offsetof(Shape, block) &&
+         offsetof(Config, sharedMemBytes) == start + offsetof(Shape, dynamic_shared_bytes) &&
+         offsetof(Config, hStream) == start + offsetof(LaunchConfig, stream);
+}
+static_assert(holds_launch_config_at<cuLaunchKernel_params>(sizeof(void*)) &&
+              holds_launch_config_at<CUlaunchConfig>(0));
+
 template <typename Params>
 const Params& parameters(const CUpti_CallbackData& data) {
   return *static_cast<const Params*>(data.functionParams);
-}
-
-template <typename Config>
-void read_config(const Config& config, Launch& launch) {
-  launch.shape = {{config.gridDimX, config.gridDimY, config.gridDimZ},
-                  {config.blockDimX, config.blockDimY, config.blockDimZ},
-                  config.sharedMemBytes};
-  launch.stream = config.hStream;
 }
 
 }  // namespace
@@ -91,15 +93,7 @@ Launch read_launch(Hook hook, const CUpti_CallbackData& data) {
   Launch launch{.correlation = data.correlationId, .context = data.context};
   switch (hook.call) {
     case Call::launch:
-      read_config(parameters<cuLaunchKernel_params>(data), launch);
-      launch.handle = parameters<cuLaunchKernel_params>(data).f;
-      launch.symbol = data.symbolName;
-      break;
-    case Call::launch_extended:
-      if (const auto* config = parameters<cuLaunchKernelEx_params>(data).config) read_config(*config, launch);
-      launch.handle = parameters<cuLaunchKernelEx_params>(data).f;
-      launch.symbol = data.symbolName;
-      break;
+    case Call::launch_extended: return read_kernel_launch(hook, data);
     case Call::launch_graph:
       launch.kind = Kernel::Kind::graph;
       launch.handle = parameters<cuGraphLaunch_params>(data).hGraph;

@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cstdint>
+#include <cstring>
 
 #include "agent/hooks/launch.hpp"
 
@@ -52,9 +53,30 @@ using HookTable = std::array<Hook, 2048>;
 // Goes by the loaded CUPTI's own names, so that entry points newer than our headers are hooked too.
 HookTable build_hook_table();
 
-// The function that a `launch` or `launch_extended` call runs, which comes first or after the configuration.
+inline driver::Stream named_stream(Hook hook, driver::Stream stream) {
+  return stream == nullptr && hook.per_thread_stream ? CU_STREAM_PER_THREAD : stream;
+}
+
+// The launch path reads these two kinds of call by position; calls.cpp checks that against CUPTI's structs.
+struct LaunchConfig {
+  Shape shape;
+  driver::Stream stream;
+};
+
 inline const void* function_of(Call call, const CUpti_CallbackData& data) {
-  return static_cast<const void* const*>(data.functionParams)[call == Call::launch_extended ? 1 : 0];
+  static_assert(static_cast<int>(Call::launch) == 1 && static_cast<int>(Call::launch_extended) == 2);
+  return static_cast<const void* const*>(data.functionParams)[static_cast<std::size_t>(call) - 1];
+}
+
+// For a `launch` or `launch_extended` call.
+inline Launch read_kernel_launch(Hook hook, const CUpti_CallbackData& data) {
+  const auto* words = static_cast<const void* const*>(data.functionParams);
+  LaunchConfig config{};
+  if (const void* given = hook.call == Call::launch ? &words[1] : words[0])
+    std::memcpy(static_cast<void*>(&config), given, sizeof config);
+  return {Kernel::Kind::kernel, data.correlationId, function_of(hook.call, data),
+          data.symbolName,      data.context,       named_stream(hook, config.stream),
+          config.shape};
 }
 
 Launch read_launch(Hook hook, const CUpti_CallbackData& data);
@@ -63,10 +85,6 @@ Launch read_launch(Hook hook, const CUpti_CallbackData& data);
 template <typename Handle>
 Handle first_parameter(const CUpti_CallbackData& data) {
   return *static_cast<const Handle*>(data.functionParams);
-}
-
-inline driver::Stream named_stream(Hook hook, driver::Stream stream) {
-  return stream == nullptr && hook.per_thread_stream ? CU_STREAM_PER_THREAD : stream;
 }
 
 CUgraph graph_of_update(const CUpti_CallbackData& data);

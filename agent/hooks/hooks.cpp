@@ -39,7 +39,6 @@ void (*kill_handler)() = nullptr;
     return nullptr;
   }
   thread.correlation = correlation;
-  thread.launching = nullptr;
   return session;
 }
 
@@ -97,7 +96,7 @@ void on_end_capture(Hook hook, const CUpti_CallbackData& data) {
     on_graph_call(host().node_labels, thread, hook.call, data);
   if (!entering) {
     if (hook.call == Call::end_capture) on_end_capture(hook, data);
-    if (hook.call == Call::unload || hook.call == Call::destroy_executable) ++host().handle_epoch;
+    if (hook.call == Call::unload || hook.call == Call::destroy_executable) host().forget_handles();
     if (hook.call == Call::share_memory && succeeded(data)) host().shares_memory = true;
     return;
   }
@@ -134,8 +133,8 @@ void on_end_capture(Hook hook, const CUpti_CallbackData& data) {
   log_call(call.callbackSite == CUPTI_API_ENTER ? "enter" : "exit", driver_call_name(id), call.correlationId);
 }
 
-[[gnu::noinline]] void on_any_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id,
-                                       const void* details) noexcept try {
+[[gnu::noipa]] void on_any_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                                    const void* details) noexcept try {
   ThreadState* thread = ThreadState::current();
   if (thread == nullptr || thread->inside_agent || forked.load(std::memory_order_relaxed)) return;
   if (logs_callbacks) log_callback(domain, id, details);
@@ -159,29 +158,39 @@ void on_end_capture(Hook hook, const CUpti_CallbackData& data) {
   // The host's call goes on as if we were not there.
 }
 
-[[gnu::noinline]] void enter_launch(Session& session, ThreadState& thread, CUpti_CallbackId id,
-                                    const CUpti_CallbackData& data) noexcept try {
+[[gnu::noinline]] void enter_new_launch(ThreadState& thread, Session& session, CUpti_CallbackId id,
+                                        const CUpti_CallbackData& data) noexcept try {
   session.enter(thread, read_launch(table[id], data));
 } catch (...) {
   // As above.
 }
 
-// A short cut through on_any_callback for a kernel's launch, with no calls while it is out of scope.
+[[gnu::noipa, gnu::flatten]] void enter_launch(ThreadState& thread, Session& session, CUpti_CallbackId id,
+                                               const CUpti_CallbackData& data) noexcept {
+  if (!session.times(thread, read_kernel_launch(table[id], data)))
+    enter_new_launch(thread, session, id, data);
+}
+
+// A short cut through on_any_callback for a kernel's launch. `tools/dev bench launch_path` counts its
+// instructions. noipa keeps its callees' arguments in the registers in which CUPTI passed them.
 void CUPTIAPI on_callback(void* unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                           const void* details) noexcept {
-  const Call call =
-      domain == CUPTI_CB_DOMAIN_DRIVER_API && id < quick_calls.size() ? quick_calls[id] : Call::none;
   ThreadState* thread = ThreadState::at_hand();
-  if (call == Call::none || thread == nullptr || thread->inside_agent)
+  if (domain != CUPTI_CB_DOMAIN_DRIVER_API || thread == nullptr) [[unlikely]]
     return on_any_callback(unused, domain, id, details);
   const auto& data = *static_cast<const CUpti_CallbackData*>(details);
-  if (data.callbackSite == CUPTI_API_EXIT) {
-    if (thread->correlation != data.correlationId) return;
-    return thread->launching == nullptr ? leave_session(*thread) : on_work_exit(*thread, data);
+  if (thread->passing_by == id && data.callbackSite == CUPTI_API_EXIT) {
+    thread->passing_by = 0;
+    return leave_session(*thread);
   }
+  const Call call = id < quick_calls.size() ? quick_calls[id] : Call::none;
+  if (call == Call::none || thread->inside_agent) [[unlikely]]
+    return on_any_callback(unused, domain, id, details);
+  if (data.callbackSite == CUPTI_API_EXIT) return on_work_exit(*thread, data);
   Session* session = join_session(*thread, data.correlationId);
-  if (session != nullptr && !session->passes_by(*thread, function_of(call, data)))
-    enter_launch(*session, *thread, id, data);
+  if (session == nullptr) return;
+  if (!session->passes_by(*thread, function_of(call, data))) return enter_launch(*thread, *session, id, data);
+  thread->passing_by = id;
 }
 
 bool is_hooked(Call call, Level at) {

@@ -4,6 +4,11 @@
 
 namespace lightgap::agent {
 
+void HostState::forget_handles() {
+  ++handle_epoch;
+  OutOfScope::forget_all();
+}
+
 void HostState::publish_captures() {
   attention::set(attention::kCapturing, unseen_capture_ || !capture_origins_.empty());
 }
@@ -35,7 +40,7 @@ void HostState::context_used(driver::Context context) {
 void HostState::context_destroyed(driver::Context context) {
   const std::lock_guard lock(mutex_);
   contexts_.erase(context);
-  ++handle_epoch;
+  forget_handles();
 }
 
 std::vector<driver::Context> HostState::contexts() const {

@@ -22,6 +22,8 @@ class HostState {
   std::atomic<bool> shares_memory = false;
   NodeLabels node_labels;
 
+  void forget_handles();
+
   // These keep attention::kCapturing set while any stream is capturing.
   void capture_began(driver::Stream origin);
   void capture_ended(driver::Stream origin);

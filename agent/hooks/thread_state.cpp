@@ -2,8 +2,6 @@
 
 #include <pthread.h>
 
-#include "agent/nvtx/shared_ranges.hpp"
-
 namespace lightgap::agent {
 
 ThreadState* ThreadState::adopt() noexcept {
@@ -33,6 +31,8 @@ void ThreadState::release(void* state) noexcept {
   auto& ended = *static_cast<ThreadState*>(state);
   ended.ranges.clear();
   ended.session = nullptr;
+  ended.launching = nullptr;
+  ended.passing_by = 0;
   ended.session_serial = 0;
   ended.inside_agent = false;
   ended.owner = nullptr;
@@ -49,9 +49,7 @@ void ThreadState::forget_other_threads() noexcept {
   mine->ranges.unlock_after_fork();
 }
 
-std::uint64_t ThreadState::hash_of_ranges(bool process_scope) const noexcept {
-  std::uint64_t hash = ranges.hash() + shared_ranges::hash.load(std::memory_order_relaxed);
-  if (!process_scope) return hash;
+std::uint64_t ThreadState::with_other_threads(std::uint64_t hash) const noexcept {
   for (const ThreadState* other = first(); other != nullptr; other = other->next) {
     if (other != this && other->ranges.hash() != 0) hash = mix(hash, other->ranges.hash());
   }

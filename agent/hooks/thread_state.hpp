@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "agent/nvtx/range_stack.hpp"
+#include "agent/nvtx/shared_ranges.hpp"
 #include "agent/select/out_of_scope.hpp"
 #include "agent/select/tuning_detector.hpp"
 
@@ -31,6 +32,7 @@ struct ThreadState {
   // The call in progress.
   bool measuring = false;
   std::uint32_t correlation = 0;
+  std::uint32_t passing_by = 0;  // Its callback id, if it is a launch that needs nothing at its exit.
   Site* launching = nullptr;
   // While a graph is instantiated: the id of each original node, with that of its copy.
   std::optional<std::vector<std::pair<std::uint64_t, std::uint64_t>>> instantiating;
@@ -59,10 +61,14 @@ struct ThreadState {
   static ThreadState* first() noexcept { return all.load(std::memory_order_acquire); }
 
   // Stands for the ranges that cover a launch by this thread, and lists them.
-  std::uint64_t hash_of_ranges(bool process_scope) const noexcept;
+  std::uint64_t hash_of_ranges(bool process_scope) const noexcept {
+    const std::uint64_t hash = ranges.hash() + shared_ranges::hash.load(std::memory_order_relaxed);
+    return process_scope ? with_other_threads(hash) : hash;
+  }
   std::vector<OpenRange> open_ranges(bool process_scope) const;
 
  private:
+  std::uint64_t with_other_threads(std::uint64_t hash) const noexcept;
   static ThreadState* adopt() noexcept;
   static void release(void* state) noexcept;
   static void forget_other_threads() noexcept;

@@ -80,8 +80,7 @@ bool Meter::is_affordable(const Kernel& kernel) {
 }
 
 bool Meter::begin(ThreadState& thread, const Launch& launch, Site& site) noexcept {
-  if (!is_on() || attention::any(attention::kCapturing | attention::kSettling)) return false;
-  if (steady_ns() < resting_until_ns_.load(std::memory_order_relaxed)) return false;
+  if (!is_awake() || attention::any(attention::kCapturing | attention::kSettling)) return false;
   const InsideAgent inside(thread);
   Turn turn(thread);
   try {

@@ -34,6 +34,11 @@ class Meter {
 
   bool is_on() const { return !closed_.load(std::memory_order_relaxed) && modes_.current() != Mode::trace; }
 
+  // False while it rests, for its budget or after a failure.
+  bool is_awake() const {
+    return is_on() && steady_ns() >= resting_until_ns_.load(std::memory_order_relaxed);
+  }
+
   // True if the counters now run. The thread then keeps the Turn, and must call `end` after the launch.
   bool begin(ThreadState& thread, const Launch& launch, Site& site) noexcept;
   void end(ThreadState& thread, bool launched) noexcept;

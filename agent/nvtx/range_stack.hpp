@@ -39,26 +39,30 @@ class RangeStack {
   }
 
  private:
+  static constexpr std::size_t kPadding = 16;
+
   struct Frame {
     Domain domain;
     std::uint64_t own_hash;
     std::uint64_t path_hash;
     int level;
     std::uint32_t length;
-    char name[limits::kRangeNameBytes];
+    char name[limits::kRangeNameBytes + kPadding];
   };
   class Lock;
 
-  void link(std::uint32_t index) noexcept;
-  // One past the innermost frame of the domain; 0 if it has none.
-  std::uint32_t end_of(Domain domain) const noexcept;
+  static void link(Frame* frame) noexcept;
+  // At or below `frame`. The floor, if the domain has none.
+  Frame* innermost_of(Domain domain, Frame* frame) noexcept;
+  int pop_unusually(Domain domain) noexcept;
 
   std::atomic<std::uint64_t> hash_ = 0;
   std::uint32_t depth_ = 0;
   std::uint32_t unchanged_ = 0;
   std::uint64_t past_limit_ = 0;
   mutable std::atomic<bool> locked_ = false;
-  std::array<Frame, limits::kRangeDepth> frames_;
+  // The first is a floor for the others to stand on.
+  std::array<Frame, limits::kRangeDepth + 1> frames_{{{.level = -1}}};
 };
 
 // The part of a range's name that is kept. PyTorch's emit_nvtx numbers every range ("aten::mm, seq = 7"),

@@ -29,6 +29,11 @@ class Resolver {
     return known != nullptr ? *known : add_site(thread, launch, ranges);
   }
 
+  // Null unless it is at hand.
+  Site* known_site(const ThreadState& thread, const Launch& launch) const noexcept {
+    return sites_.find(key_of(launch) + thread.hash_of_ranges(process_scope_));
+  }
+
   Site& site_in_burst(const Site& site, std::uint32_t burst);
 
   // For a graph's nodes, which have no callbacks of their own. These call nothing in CUDA.

@@ -28,6 +28,12 @@ class Selector {
   // Whether the user has marked out what to profile, in which case nothing in it is skipped as autotuning.
   bool scope_is_explicit() const { return scope_is_explicit_; }
 
+  // The gate is open and nothing is left to skip, so `takes` need not be called for a selected site.
+  bool has_opened_fully(const Kernel& kernel) const {
+    return gate_open() && is_past_skip_before_match() &&
+           kernel.tally->matched.load(std::memory_order_relaxed) >= skip_;
+  }
+
   // Call once for each launch that passes the gate.
   bool takes(const Site& site) {
     if (skips(launched_, skip_before_match_) || !site.selected) return false;

@@ -67,7 +67,7 @@ class TuningDetector {
   void on_synchronise();
 
  private:
-  enum class State { ordinary, after_sync, first_round, second_round };
+  enum class State : std::uint8_t { ordinary, after_sync, first_round, second_round };
   static constexpr std::size_t kRemembered = 8;
 
   void remember(const Site& site) { recent_[launches_++ % kRemembered] = &site; }

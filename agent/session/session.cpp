@@ -28,6 +28,7 @@ Session::Session(Options options, std::shared_ptr<Recording> recording, Start st
                  std::function<void()> on_news)
     : options_(std::move(options)),
       recording_(std::move(recording)),
+      selector_(recording_->selector),
       start_(start),
       serial_(++serials),
       host_(host),
@@ -40,10 +41,9 @@ Session::Session(Options options, std::shared_ptr<Recording> recording, Start st
 void Session::enter(ThreadState& thread, const Launch& launch) try {
   if ((thread.session_serial != serial_ || attention::any(kUnusual)) && !runs_in_session(thread, launch))
     return;
-  Selector& selector = recording_->selector;
   // Taken first, so that a decision is never stored under a later state of the gate.
   const std::uint64_t key = scope_key(thread, launch.handle);
-  if (!selector.gate_open()) return pass_closed_gate(thread, launch, key);
+  if (!selector_.gate_open()) return pass_closed_gate(thread, launch, key);
   Site* site = &resolver_.site(thread, launch);
   Kernel& kernel = *site->kernel;
   if (kernel.is_transfer()) return pass_transfer(thread, launch, *site);
@@ -52,7 +52,7 @@ void Session::enter(ThreadState& thread, const Launch& launch) try {
   TuningDetector::Step step = thread.tuning.on_launch(*site, *this);
   if (!options_.skip_autotuning) step = {};
   // A graph's nodes are selected one by one, when their records come.
-  const bool in_scope = kernel.is_container() || selector.takes(*site);
+  const bool in_scope = kernel.is_container() || selector_.takes(*site);
   const bool may_wait = kernel.may_wait.load(std::memory_order_relaxed);
   if (may_wait) pass_hazard(thread, kernel);
   if (!in_scope) {
@@ -62,7 +62,7 @@ void Session::enter(ThreadState& thread, const Launch& launch) try {
   if (step.burst != 0) site = &resolver_.site_in_burst(*site, step.burst);
 
   const bool is_off_limits =
-      kernel.may_wait || step.timed || (step.candidate && !selector.scope_is_explicit());
+      kernel.may_wait || step.timed || (step.candidate && !selector_.scope_is_explicit());
   thread.measuring = !is_off_limits && kernel.wanted.load(std::memory_order_relaxed) && site->wanted &&
                      meter_.begin(thread, launch, *site);
   if (!thread.measuring) meter_.let_pass(thread, &kernel, step.timed || may_wait);
@@ -73,7 +73,7 @@ void Session::enter(ThreadState& thread, const Launch& launch) try {
   Site& unknown = recording_->catalogue.site_at(0);
   meter_.note_hazard(*unknown.kernel);
   meter_.let_pass(thread, nullptr, true);
-  if (launch.handle != nullptr && recording_->selector.gate_open()) thread.launching = &unknown;
+  if (launch.handle != nullptr && selector_.gate_open()) thread.launching = &unknown;
 }
 
 // False for a launch that is only being captured, or that comes too late.
@@ -105,15 +105,13 @@ void Session::pass_unselected(ThreadState& thread, const Launch& launch, Site& s
   // In process scope, the key lacks the other threads' ranges. Another thread may also have changed one.
   const bool always_is =
       !site.selected && !options_.nvtx_process_scope && key == scope_key(thread, launch.handle);
-  if (always_is && recording_->selector.is_past_skip_before_match()) thread.out_of_scope[key] = {key, &site};
+  if (always_is && selector_.is_past_skip_before_match()) thread.out_of_scope[key] = {key, &site};
 }
 
 void Session::set_gate(bool open) {
-  recording_->selector.set_gate(open);
-  forget_scopes();
+  selector_.set_gate(open);
+  OutOfScope::forget_all();
 }
-
-void Session::forget_scopes() { scope_salt_ = mix(++serials, serial_); }
 
 void Session::pass_closed_gate(ThreadState& thread, const Launch& launch, std::uint64_t key) {
   if (launch.handle != nullptr) {
@@ -164,7 +162,7 @@ bool Session::finish_unusual_launch(ThreadState& thread, bool launched) {
 }
 
 void Session::found_tuning(const Burst& burst) {
-  if (!options_.skip_autotuning || recording_->selector.scope_is_explicit()) return;
+  if (!options_.skip_autotuning || selector_.scope_is_explicit()) return;
   if (burst.id > limits::kSites) return;  // A burst past that number has no sites of its own.
   Tuning tuning{.tuner = burst.tuner()};
   for (const Site* lead_in : burst.lead_ins) tuning.lead_in_sites.push_back(lead_in->id);
@@ -191,7 +189,7 @@ void Session::plan_ahead(ThreadState& thread) {
 }
 
 void Session::begin() {
-  forget_scopes();
+  OutOfScope::forget_all();
   if (start_ == Start::attached && began_ns_ == 0) attention::set(attention::kSettling, true);
   if (began_ns_ == 0) recording_->restart_clock();
   began_ns_ = steady_ns();

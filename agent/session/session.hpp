@@ -31,11 +31,25 @@ class Session final : private TuningDetector::Listener {
     site->unselected.fetch_add(1, std::memory_order_relaxed);
     return true;
   }
+  // True if the kernel has been seen here before and is only to be timed, which this arranges.
+  bool times(ThreadState& thread, const Launch& launch) noexcept {
+    if (thread.session_serial != serial_ || attention::flags != 0) return false;
+    Site* site = resolver_.known_site(thread, launch);
+    if (site == nullptr || !site->selected || !selector_.has_opened_fully(*site->kernel)) return false;
+    const Kernel& kernel = *site->kernel;
+    const bool needs_the_meter = kernel.may_wait.load(std::memory_order_relaxed) ||
+                                 (kernel.wanted.load(std::memory_order_relaxed) && meter_.is_awake());
+    if (needs_the_meter || !thread.tuning.on_ordinary_launch(*site)) return false;
+    thread.launching = site;
+    tracer_.expect(launch.correlation, *site, false, thread.ranges.take_newly_opened());
+    return true;
+  }
   void enter(ThreadState& thread, const Launch& launch);
   // True when --kill is due.
   bool leave(ThreadState& thread, bool launched) {
-    if (thread.launching == nullptr) return false;
-    if (launched) thread.launching->count_launch();
+    Site* site = std::exchange(thread.launching, nullptr);
+    if (site == nullptr) return false;
+    if (launched) site->count_launch();
     return (thread.measuring || options_.kill) && finish_unusual_launch(thread, launched);
   }
   void before_capture(ThreadState& thread) { meter_.let_pass(thread, nullptr, true); }
@@ -66,11 +80,9 @@ class Session final : private TuningDetector::Listener {
   void found_tuning(const Burst& burst) override;
 
   std::uint64_t scope_key(const ThreadState& thread, const void* function) const {
-    return bits_of(function) + thread.ranges.hash() + shared_ranges::hash.load(std::memory_order_relaxed) +
-           scope_salt_.load(std::memory_order_acquire) +
-           (host_.handle_epoch.load(std::memory_order_relaxed) << 47U);
+    return bits_of(function) + bits_of(this) + thread.ranges.hash() +
+           shared_ranges::hash.load(std::memory_order_relaxed) + OutOfScope::salt();
   }
-  void forget_scopes();
   void pass_unselected(ThreadState& thread, const Launch& launch, Site& site, std::uint64_t key);
   bool runs_in_session(ThreadState& thread, const Launch& launch);
   void pass_closed_gate(ThreadState& thread, const Launch& launch, std::uint64_t key);
@@ -81,6 +93,7 @@ class Session final : private TuningDetector::Listener {
 
   const Options options_;
   const std::shared_ptr<Recording> recording_;
+  Selector& selector_;
   const Start start_;
   const std::uint64_t serial_;
   HostState& host_;
@@ -89,7 +102,6 @@ class Session final : private TuningDetector::Listener {
   Resolver resolver_;
   Tracer tracer_;
   Meter meter_;
-  std::atomic<std::uint64_t> scope_salt_ = 0;
   std::uint64_t began_ns_ = 0;
   std::atomic<std::uint32_t> bursts_ = 0;
   std::atomic<std::uint64_t> launches_towards_kill_ = 0;

@@ -63,6 +63,7 @@ def measure(bench: Bench) -> Iterator[Figure]:
         ("left out by name", {"kernel_name": "other"}, 100),
         ("left out by range", {"nvtx_include": "other/"}, 100),
         ("in scope and timed", {}, 300),
+        ("in scope, live mode out of budget", {"mode": "live", "allowance": "0", "budget": "0.0001"}, 300),
     ]
     for what, options, target in cases:
         counted = count_inside(bench, callback, "launches", with_agent(bench, **options))
