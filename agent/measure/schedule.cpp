@@ -18,6 +18,8 @@ bool is_left_for_timing(const Kernel& kernel) {
   return launch % 3 == 0 && launch <= 9;
 }
 
+auto identity_of(const Kernel& kernel) { return std::tuple(kernel.symbol, kernel.device, kernel.shape); }
+
 double mean_ns(const Kernel& kernel) {
   const std::uint64_t timed = kernel.timed;
   if (timed == 0) return kernel.progress.counter_duration_ns;
@@ -55,9 +57,11 @@ Schedule::Schedule(const Options& options, const Catalogue& catalogue)
 
 bool Schedule::wants_replay(const Kernel& kernel) const {
   if (!has_quota(kernel) || kernel.progress.empty_results >= kMostEmptyResults) return false;
-  if (per_kernel_) return kernel.progress.replayed < *per_kernel_;
+  const auto known = replays_.find(identity_of(kernel));
+  const std::uint64_t replays = known != replays_.end() ? known->second : 0;
+  if (per_kernel_) return replays < *per_kernel_;
   // One replay of a graph already covers a launch for each of its nodes.
-  return launch_count_ || kernel.progress.replayed < (kernel.is_container() ? 1 : kDefaultPerKernel);
+  return launch_count_ || replays < (kernel.is_container() ? 1 : kDefaultPerKernel);
 }
 
 bool Schedule::is_major(const Kernel& kernel) const { return time_ns(kernel) >= kMajorShare * total_ns_; }
@@ -152,6 +156,7 @@ void Schedule::count_measurement(Kernel& kernel, std::optional<std::size_t> grou
     ++progress.group_samples[*group];
   } else {
     ++progress.replayed;
+    ++replays_[identity_of(kernel)];
   }
   if (++measurements_since_survey_ > catalogue_.sizes().kernels / kKernelsPerSurvey) survey(false);
 }
@@ -159,12 +164,14 @@ void Schedule::count_measurement(Kernel& kernel, std::optional<std::size_t> grou
 void Schedule::refund_tuning() {
   for (std::uint32_t id = catalogue_.sizes().kernels; id > 0; --id) {
     Kernel& kernel = catalogue_.kernel_at(id);
-    const bool was_tuned = kernel.tuned.exchange(false);
-    if (was_tuned) kernel.tally->measured -= std::exchange(kernel.progress, {}).measured;
-    // Any kernel may have been turned away for want of the count that has now come back.
-    const bool is_measurable =
-        kernel.kind == Kernel::Kind::kernel && kernel.handle != nullptr && !kernel.may_wait;
-    if (is_measurable && (was_tuned || launch_count_)) kernel.wanted = true;
+    if (kernel.tuned.exchange(false)) {
+      const Progress spent = std::exchange(kernel.progress, {});
+      kernel.tally->measured -= spent.measured;
+      replays_[identity_of(kernel)] -= spent.replayed;
+    }
+    // Any kernel may have been turned away for want of what has now come back.
+    if (kernel.kind == Kernel::Kind::kernel && kernel.handle != nullptr && !kernel.may_wait)
+      kernel.wanted = true;
   }
 }
 

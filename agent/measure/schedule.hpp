@@ -3,7 +3,9 @@
 // Which launches are measured, and for what. Pure logic, used under the Turn.
 
 #include <array>
+#include <map>
 #include <optional>
+#include <tuple>
 #include <vector>
 
 #include "agent/record/catalogue.hpp"
@@ -54,6 +56,8 @@ class Schedule {
   const Catalogue& catalogue_;
   const std::optional<std::uint64_t> per_kernel_;
   const std::optional<std::uint64_t> launch_count_;
+  // By what a report calls one kernel, which may be loaded in several modules or contexts.
+  std::map<std::tuple<const Symbol*, std::uint32_t, Shape>, std::uint64_t> replays_;
   double total_ns_ = 0;
   std::uint32_t measurements_since_survey_ = 0;
   std::optional<std::size_t> launches_to_defer_;

@@ -33,6 +33,11 @@ def test_a_kernel_launched_once_is_measured_and_takes_its_time_from_counters():
     assert (gemm["verdict"], gemm["duration_ns"], gemm["duration_source"]) == ("compute", 400_000, "counters")
 
 
+def test_a_kernel_in_two_modules_is_still_replayed_three_times():
+    report = profile("repeat 4 { launch gemm module=a; launch gemm module=b }", *BASIC)
+    assert total(report, "measured") == {"gemm": 3}
+
+
 def test_the_first_launch_gives_way_to_settled_ones():
     kernels = {"jit": kernel(compute=[10, 70, 70])}
     assert profile("launch jit count=2", *BASIC, kernels=kernels)["kernels"][0]["compute_pct"] == 70
