@@ -1,5 +1,6 @@
 """Bytes of capture for each launch, with jittered times."""
 
+import json
 import zlib
 from collections.abc import Iterator
 
@@ -8,6 +9,22 @@ from launches import launch_count, launches_as
 
 # Every event is about as long as any other, so more would only fill the disk.
 JSON_LAUNCHES = 200_000
+
+
+def through_the_agent(bench: Bench) -> Figure:
+    """With the agent's own frames, which are smaller and restate more."""
+    kernels = {f"kernel{n}": {"gpu__time_duration.sum": round(2000 * 1000 ** (n / 200))} for n in range(200)}
+    (bench.scratch / "jitter.json").write_text(json.dumps({"kernels": kernels, "jitter": 0.05}))
+    steps = max(1, launch_count(bench) // 10 // len(kernels))
+    script = f"repeat {steps} {{ {'; '.join(f'launch {name}' for name in kernels)}; sync }}"
+    options = ["--simulate", "jitter.json", "--mode", "trace", "-f", "-o", "agent", "--report", "agent.json"]
+    bench.run(bench.lightgap, "run", *options, bench.build / "tests" / "player", script)
+    (process,) = json.loads((bench.scratch / "agent.json").read_text())["processes"]
+    timed = steps * len(kernels) - process["lost_timings"]
+    size = (bench.scratch / "agent.lgap").stat().st_size
+    return Figure(
+        f"the agent's capture of {timed:,} simulated launches", size / timed, "bytes a launch", at_most=12
+    )
 
 
 def measure(bench: Bench) -> Iterator[Figure]:
@@ -21,3 +38,4 @@ def measure(bench: Bench) -> Iterator[Figure]:
         f"Chrome trace JSON {plain:.0f}, or {gzipped:.1f} gzipped",
         at_most=12,
     )
+    yield through_the_agent(bench)
