@@ -77,8 +77,10 @@ std::string expand_output_name(std::string_view name, std::string_view extension
 std::string runtime_directory() {
   const char* chosen = std::getenv("LIGHTGAP_RUNTIME_DIR");
   // Not XDG_RUNTIME_DIR or TMPDIR: a service and a login shell of one user must agree on it.
-  return chosen != nullptr && *chosen != '\0' ? chosen : fmt::format("/tmp/lightgap-{}", geteuid());
+  return chosen != nullptr && *chosen != '\0' ? chosen : default_runtime_directory(geteuid());
 }
+
+std::string default_runtime_directory(unsigned user) { return fmt::format("/tmp/lightgap-{}", user); }
 
 void ensure_private_directory(const std::string& path) {
   struct stat status {};

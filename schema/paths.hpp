@@ -11,6 +11,7 @@ std::string expand_output_name(std::string_view name, std::string_view extension
 
 // Where agents put their control sockets: $LIGHTGAP_RUNTIME_DIR, or /tmp/lightgap-<uid>.
 std::string runtime_directory();
+std::string default_runtime_directory(unsigned user);
 
 // Creates the folder for its owner alone, or checks that it is so. Throws Error.
 void ensure_private_directory(const std::string& path);

@@ -1,6 +1,7 @@
 #include "collector/ingest/agent_directory.hpp"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -121,6 +122,21 @@ std::vector<AgentStatus> ask_agents(std::span<const std::string> sockets, std::c
 bool descends_from(pid_t pid, pid_t ancestor) {
   while (pid > 0 && pid != ancestor) pid = parent_of(pid);
   return pid > 0;
+}
+
+std::optional<std::string> runtime_directory_of(pid_t pid) {
+  constexpr std::string_view kVariable = "LIGHTGAP_RUNTIME_DIR=";
+  const std::filesystem::path process = fmt::format("/proc/{}", pid);
+  struct stat owner {};
+  if (stat(process.c_str(), &owner) != 0) return std::nullopt;
+  std::filesystem::path folder = default_runtime_directory(owner.st_uid);
+  std::ifstream variables(process / "environ");
+  for (std::string entry; std::getline(variables, entry, '\0');) {
+    if (entry.starts_with(kVariable) && entry != kVariable) folder = entry.substr(kVariable.size());
+  }
+  folder = process / (folder.is_absolute() ? "root" : "cwd") / folder.relative_path();
+  if (access(folder.c_str(), R_OK | X_OK) != 0) return std::nullopt;
+  return folder;
 }
 
 bool is_stopped(pid_t pid) { return lower_case(status_field(pid, "State:")).starts_with('t'); }

@@ -228,6 +228,12 @@ def test_the_report_follows_when_the_server_ends_first(killed):
     assert report_of("window.lgap")["complete"] != killed
 
 
+def test_an_agent_in_another_folder_is_found_through_its_process():
+    with dormant(env={"LIGHTGAP_RUNTIME_DIR": os.environ["LIGHTGAP_RUNTIME_DIR"] + "/elsewhere"}) as server:
+        assert listed() == {}
+        assert kernel_named(window(server.pid), "gemm")["launches"] > 0
+
+
 def test_a_process_without_an_agent_and_one_that_is_gone():
     with running("sleep", "600") as bystander:
         assert "--dormant" in lightgap("attach", bystander.pid, status=2).stderr

@@ -188,12 +188,12 @@ Error diagnosis(pid_t pid, const std::string& log, const std::string& library, c
 }
 
 // The folder that the target's own user would use, since an agent accepts no other.
-std::string runtime_directory_of(const fs::path& process) {
+std::string folder_for_agent_in(const fs::path& process) {
   struct stat status {};
   stat(process.c_str(), &status);
   const std::string own = runtime_directory();
-  const bool is_default = own == fmt::format("/tmp/lightgap-{}", geteuid());
-  return is_default ? fmt::format("/tmp/lightgap-{}", status.st_uid) : fs::absolute(own).string();
+  const bool is_default = own == default_runtime_directory(geteuid());
+  return is_default ? default_runtime_directory(status.st_uid) : fs::absolute(own).string();
 }
 
 }  // namespace
@@ -220,7 +220,7 @@ std::string inject_agent(pid_t pid, SignalQueue& signals) {
   if (access(root.c_str(), F_OK) == 0 && access((root + library).c_str(), F_OK) != 0) {
     throw cannot_see(pid, library, std::strerror(errno));
   }
-  const std::string directory = runtime_directory_of(process);
+  const std::string directory = folder_for_agent_in(process);
   const std::string log = run_gdb(
       pid,
       fmt::format(kScript, fmt::arg("library", escaped(library)), fmt::arg("directory", escaped(directory))),

@@ -78,6 +78,7 @@ class AttachVerb : public Verb {
     std::vector<pid_t> pids;
     std::transform(pids_.begin(), pids_.end(), std::back_inserter(pids), parse_pid);
     for (const pid_t pid : pids) {
+      look_in_own_folder(pid);
       if (inject_) inject_under(pid, signals);
       add_targets(pid);
     }
@@ -96,6 +97,16 @@ class AttachVerb : public Verb {
 
   bool covers(pid_t named, pid_t pid) const {
     return pid == named || (with_workers_ && descends_from(pid, named));
+  }
+
+  void look_in_own_folder(pid_t named) {
+    const auto is_covered = [&](const auto& agent) { return covers(named, agent.first); };
+    if (std::any_of(agents_.begin(), agents_.end(), is_covered)) return;
+    const auto folder = runtime_directory_of(named);
+    if (!folder) return;
+    for (const auto& agent : agents_in(*folder)) {
+      if (is_covered(agent) && !agents_.contains(agent.first)) agents_.insert(agent);
+    }
   }
 
   void inject_under(pid_t named, SignalQueue& signals) {
@@ -122,11 +133,12 @@ class AttachVerb : public Verb {
     }
     if (found) return;
     require_process(named);
+    if (kill(named, 0) != 0)
+      throw Error(fmt::format("process {} belongs to another user. Attach as that user, or as root.", named));
     throw Error(fmt::format(
-        "no agent of process {} or its workers listens in {}. Start it with 'lightgap run --dormant' and "
-        "wait until it uses CUDA, or add --inject. For another user's or a container's process, set "
-        "LIGHTGAP_RUNTIME_DIR to its folder.",
-        named, runtime_directory()));
+        "no agent of process {} or its workers is listening. Start it with 'lightgap run --dormant' and "
+        "wait until it uses CUDA, or add --inject.",
+        named));
   }
 
   std::vector<std::string> pids_;
