@@ -115,15 +115,15 @@ more = dict(nvtx=agent.lightgap_nvtx_connections())"""
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("torch_first", [True, False])
-def test_the_package_chooses_pytorchs_cupti_in_either_order_of_import(torch_python, torch_first):
-    start = """
-import contextlib, lightgap
-with contextlib.suppress(lightgap.Error), lightgap.profile():
-    pass
+@pytest.mark.parametrize("first", ["torch", "lightgap"])
+def test_the_package_chooses_pytorchs_cupti_in_either_order_of_import(torch_python, first):
+    # Without a driver a recording cannot start, so this asks for the choice that it would pass on.
+    choose = f"import {first}, lightgap\nchosen = lightgap._host.installed_cupti().resolve()"
+    check = """
+more = dict(nvtx=lightgap._native.library.lightgap_nvtx_connections())
+assert f" {chosen}\\n" in open("/proc/self/maps").read(), "PyTorch loaded another CUPTI"
 """
-    body = TRAINING.replace("assert", start + "assert") if torch_first else start + TRAINING
-    nvtx = f"\nmore = dict(nvtx=ctypes.CDLL({str(AGENT)!r}).lightgap_nvtx_connections())"
-    found = json.loads(execute(torch_python, "-c", body + nvtx + ANSWER, env=IMPORT_PATH).stdout)
-    assert found["nvtx"] >= 1
-    assert found["mapped"] >= 1 and found["outside"] == []
+    found = json.loads(
+        execute(torch_python, "-c", choose + TRAINING + check + ANSWER, env=IMPORT_PATH).stdout
+    )
+    assert found["nvtx"] >= 1 and found["outside"] == []
