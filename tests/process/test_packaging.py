@@ -66,7 +66,10 @@ def wheel_of_the_build_folder():
         project(prebuilt NONE)
         install(SCRIPT "{BUILD}/cmake_install.cmake")
     """)
-    execute(*PIP, "wheel", "--no-build-isolation", f"--config-settings=cmake.source-dir={Path.cwd()}", ROOT)
+    settings = [
+        f"--config-settings={text}" for text in (f"cmake.source-dir={Path.cwd()}", "build.targets=all")
+    ]
+    execute(*PIP, "wheel", "--no-build-isolation", *settings, ROOT)
     (wheel,) = Path().glob("*.whl")
     return wheel
 
