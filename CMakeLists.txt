@@ -21,6 +21,7 @@ include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 
 include(cmake/Dependencies.cmake)
 include(cmake/Helpers.cmake)
+include(cmake/Sanitizers.cmake)
 
 add_subdirectory(schema)
 add_subdirectory(agent)

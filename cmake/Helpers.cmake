@@ -8,7 +8,10 @@ endfunction()
 
 # Makes a program or library need nothing but glibc.
 function(lightgap_link_self_contained target)
-  target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc)
+  # A sanitizer cannot intercept a static libstdc++, and would take its locks for races.
+  if(NOT LIGHTGAP_SANITIZERS)
+    target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc)
+  endif()
 endfunction()
 
 # For a shared library that enters other people's processes. Without the version script, the static
