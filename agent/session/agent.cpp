@@ -178,6 +178,8 @@ void start_with_cuda() noexcept {
       return;
     }
     agent.whole_run = new WholeRun(thread, agent.stage, options, own);
+    // Not in the constructor, whose failure would destroy what the courier's thread is using.
+    agent.stage.outer->send_frames(false);
     try {
       agent.listen(runtime_directory());
     } catch (const Error&) {

@@ -45,7 +45,6 @@ WholeRun::WholeRun(ThreadState& thread, Stage& stage, const Options& options, co
     if (collector == nullptr) warn(text);
     stage.outer = window();
   }
-  stage.outer->send_frames(false);
 }
 
 void WholeRun::relay_warnings() {

@@ -1,6 +1,7 @@
 #include "agent/support/guest.hpp"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <pthread.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -12,6 +13,7 @@
 #include <thread>
 
 #include "agent/support/clock.hpp"
+#include "schema/error.hpp"
 
 namespace lightgap::agent {
 namespace {
@@ -56,7 +58,7 @@ class WriteSignalsDiscarded {
 
 }  // namespace
 
-void start_thread(const char* name, std::function<void()> body) {
+void start_thread(const char* name, std::function<void()> body) try {
   const AllSignalsBlocked inherited;
   std::thread([name, body = std::move(body)] {
     pthread_setname_np(pthread_self(), name);
@@ -66,6 +68,9 @@ void start_thread(const char* name, std::function<void()> body) {
       warn(error.what());
     }
   }).detach();
+} catch (const std::system_error& error) {
+  throw Error(fmt::format("the agent cannot start a thread: {}. Raise the limit on threads or memory.",
+                          error.code().message()));
 }
 
 void keep_descriptors_private() {

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import DEADLINE_S, LIGHTGAP, PLAYER, kernel_named, note_ids, report_of, wait_until
+from conftest import DEADLINE_S, LIGHTGAP, PLAYER, kernel_named, lightgap, note_ids, report_of, wait_until
 from faults import (
     ENDING,
     STATUS,
@@ -99,6 +99,13 @@ def test_a_full_disk_under_the_collector_still_gives_the_whole_report():
     Path("full.lgap").symlink_to("/dev/full")
     report = survive(quiet_file(), "launch gemm count=50", *TRACE, "-o", "full")
     assert launches(report) == {"gemm": 50} and "capture-not-saved" in note_ids(report)
+
+
+def test_a_limit_on_file_size_under_the_collector_still_gives_the_whole_report():
+    run = ["run", "--simulate", quiet_file(jitter=0.9), *TRACE, "-o", "out", "--", PLAYER]
+    result = lightgap(*run, f"launch gemm count=9000; {ENDING}", status=STATUS, preexec_fn=files_up_to(4096))
+    assert result.stdout == "done\n" and "9,000 launches" in result.stderr
+    assert not report_of("out.lgap")["complete"]
 
 
 def test_when_every_disk_fills_what_was_written_opens(spare):

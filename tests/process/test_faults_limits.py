@@ -8,7 +8,7 @@ import struct
 from pathlib import Path
 
 import pytest
-from conftest import DEADLINE_S, PLAYER, ROOT, SANITIZER, lightgap, note_ids, report_of
+from conftest import DEADLINE_S, PLAYER, ROOT, SANITIZER, lightgap, note_ids, report_of, unsanitized
 from faults import ENDING, finish, launches, note, preloaded, quiet_file, started, survive_alone, total
 from scenarios import kernel
 
@@ -97,6 +97,18 @@ def test_launches_at_sites_past_the_limit_keep_their_kernel():
     kernels = {f"k{number}": {} for number in range(20)}
     report = capped('repeat 8000 { range "step $i" { repeat 20 { launch k$i } } }', kernels)
     assert launches(report) == dict.fromkeys(kernels, 8000) and "range-limit" in note_ids(report)
+
+
+@unsanitized
+@pytest.mark.parametrize("threads", [0, 1])
+def test_without_memory_for_its_threads_the_agent_stands_down(threads):
+    def leave_room():
+        resource.setrlimit(resource.RLIMIT_STACK, (1 << 30, 1 << 30))
+        resource.setrlimit(resource.RLIMIT_DATA, (CAP_BYTES + (threads << 30),) * 2)
+
+    assert "cannot start a thread" in survive_alone(
+        "launch gemm", preloaded(quiet_file()), preexec_fn=leave_room
+    )
 
 
 OVERSIZED_HEADER = b"LGAP" + struct.pack("<II", 1, 2**32 - 1)
