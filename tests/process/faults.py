@@ -1,14 +1,10 @@
 """What the fault tests share. docs/safety.md says what they hold the agent to."""
 
-import contextlib
 import json
-import os
-import signal
-import subprocess
 from collections import Counter
 from pathlib import Path
 
-from conftest import AGENT, DEADLINE_S, LIGHTGAP, PLAYER, execute, lightgap, wait_until
+from conftest import AGENT, LIGHTGAP, PLAYER, execute, lightgap, wait_until
 from scenarios import simulated, simulator_file
 
 # The player ends like this, so that a test can tell its own output and status from any other.
@@ -51,33 +47,6 @@ def survive_alone(script, env, output="", **settings):
     result = execute(PLAYER, f"{script}; {ENDING}", env=env, status=STATUS, **settings)
     assert result.stdout == output + "done\n"
     return result.stderr
-
-
-@contextlib.contextmanager
-def started(*command, env=None, **settings):
-    """A process in a group of its own. None of the group outlives the block."""
-    process = subprocess.Popen(
-        [str(word) for word in command],
-        env={**os.environ, **(env or {})},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
-        start_new_session=True,
-        **settings,
-    )
-    try:
-        yield process
-    finally:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.communicate()
-
-
-def finish(process, status=STATUS):
-    """Its output and errors, once every process that shares them has ended."""
-    output, errors = process.communicate(timeout=DEADLINE_S)
-    assert process.returncode == status, output + errors
-    return output, errors
 
 
 def launches(report):

@@ -6,16 +6,16 @@ import signal
 from pathlib import Path
 
 import pytest
+from background import finish, running
 from conftest import LIGHTGAP, PLAYER, kernel_named, lightgap, report_of, wait_until
 from faults import (
     ENDING,
     LIVE,
+    STATUS,
     TRACE,
-    finish,
     launches,
     preloaded,
     quiet_file,
-    started,
     timed,
     total,
     wait_for_launches,
@@ -26,23 +26,23 @@ from faults import (
 def dormant(script, file=None):
     """A program that plays the script, and must end well once the block has made the file `stop`."""
     env = preloaded(file or quiet_file(), dormant=1)
-    with started(PLAYER, f"device 0; print ready; {script}; wait-file stop; {ENDING}", env=env) as program:
+    with running(PLAYER, f"device 0; print ready; {script}; wait-file stop; {ENDING}", env=env) as program:
         assert program.stdout.readline() == "ready\n"
         yield program
         Path("stop").touch()
-        assert finish(program) == ("done\n", "")
+        assert finish(program, STATUS) == ("done\n", "")
 
 
 @contextlib.contextmanager
 def attached(program, name, *options):
-    with started(LIGHTGAP, "attach", program.pid, "-o", name, *options) as client:
-        assert any("attached" in line for line in client.stderr)
+    with running(LIGHTGAP, "attach", program.pid, "-o", name, *options) as client:
+        assert "attached" in client.stderr.readline()
         yield client
 
 
 def detach(client):
     client.send_signal(signal.SIGINT)
-    finish(client, status=0)
+    finish(client)
 
 
 def wait_for_dormancy():
@@ -109,17 +109,17 @@ def test_the_program_can_exit_under_a_client(frozen):
                 client.send_signal(signal.SIGSTOP)
             Path("go").touch()
         client.send_signal(signal.SIGCONT)
-        finish(client, status=0)
+        finish(client)
     assert report_of("out.lgap")["complete"] and launches(report_of("out.lgap")) == {"gemm": 7}
     assert not list(Path(os.environ["LIGHTGAP_RUNTIME_DIR"]).glob("*.sock"))
 
 
 def test_a_program_that_is_killed_under_a_client_leaves_an_incomplete_report():
     script = "device 0; print ready; wait-file go; launch gemm count=7; wait-file never"
-    with started(PLAYER, script, env=preloaded(quiet_file(), dormant=1)) as program:
+    with running(PLAYER, script, env=preloaded(quiet_file(), dormant=1)) as program:
         program.stdout.readline()
         with attached(program, "out", *TRACE) as client:
             Path("go").touch()
             wait_for_launches("out.lgap", {"gemm": 7})
             program.kill()
-            assert "incomplete" in finish(client, status=0)[0]
+            assert "incomplete" in finish(client)[0]

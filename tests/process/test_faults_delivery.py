@@ -7,18 +7,17 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from background import finish, running
 from conftest import DEADLINE_S, LIGHTGAP, PLAYER, kernel_named, lightgap, note_ids, report_of, wait_until
 from faults import (
     ENDING,
     STATUS,
     TRACE,
-    finish,
     last_report,
     launches,
     preloaded,
     quiet_file,
     run_arguments,
-    started,
     survive,
     survive_alone,
     timed,
@@ -57,7 +56,7 @@ def test_with_the_collector_absent_the_agent_writes_the_capture():
 
 def test_a_killed_collector_leaves_two_files_that_join_and_each_opens():
     script = f"launch gemm count=30; wait-file go; launch softmax count=20; {ENDING}"
-    with started(LIGHTGAP, *run_arguments(quiet_file(), script, *TRACE, "-o", "first")) as collector:
+    with running(LIGHTGAP, *run_arguments(quiet_file(), script, *TRACE, "-o", "first")) as collector:
         wait_for_launches("first.lgap", {"gemm": 30})
         collector.kill()
         collector.wait()
@@ -73,14 +72,14 @@ def test_a_killed_collector_leaves_two_files_that_join_and_each_opens():
 
 def test_a_frozen_collector_holds_up_neither_launches_nor_the_exit():
     script = f"pid; launch gemm; wait-file go; launch softmax count={FLOOD}; {ENDING}"
-    with started(LIGHTGAP, *run_arguments(quiet_file(jitter=0.9), script, *TRACE, "-o", "first")) as run:
+    with running(LIGHTGAP, *run_arguments(quiet_file(jitter=0.9), script, *TRACE, "-o", "first")) as run:
         program = int(run.stdout.readline())
         wait_for_launches("first.lgap", {"gemm": 1})
         run.send_signal(signal.SIGSTOP)
         Path("go").touch()
         wait_until(lambda: "State:\tZ" in Path(f"/proc/{program}/status").read_text(), "the program's end")
         run.send_signal(signal.SIGCONT)
-        output, said = finish(run)
+        output, said = finish(run, STATUS)
     assert output == "done\n" and own_capture().name in said
     assert not last_report()["complete"]
     both = report_of("first.lgap", own_capture())
@@ -111,11 +110,11 @@ def test_a_limit_on_file_size_under_the_collector_still_gives_the_whole_report()
 def test_when_every_disk_fills_what_was_written_opens(spare):
     env = preloaded(quiet_file(jitter=0.9), output="first")
     script = f"launch gemm count=9; wait-file go; launch softmax count={FLOOD // 4}; {ENDING}"
-    with started(PLAYER, script, env=env) as program:
+    with running(PLAYER, script, env=env) as program:
         wait_for_launches("first.lgap", {"gemm": 9})
         resource.prlimit(program.pid, resource.RLIMIT_FSIZE, (8192, 8192))
         Path("go").touch()
-        output, said = finish(program)
+        output, said = finish(program, STATUS)
     assert output == "done\n" and "The rest of the recording is lost" in said
     report = report_of("first.lgap")
     assert launches(report)["gemm"] == 9 and not report["complete"]

@@ -8,8 +8,9 @@ import struct
 from pathlib import Path
 
 import pytest
+from background import finish, running
 from conftest import DEADLINE_S, PLAYER, ROOT, SANITIZER, lightgap, note_ids, report_of, unsanitized
-from faults import ENDING, finish, launches, note, preloaded, quiet_file, started, survive_alone, total
+from faults import ENDING, STATUS, launches, note, preloaded, quiet_file, survive_alone, total
 from scenarios import kernel
 
 LIMITS = {
@@ -84,10 +85,10 @@ def test_long_kernel_names_neither_overflow_a_frame_nor_go_uncounted():
 def test_launches_of_kernels_past_the_limit_are_counted_together():
     shapes = LIMITS["Kernels"] + 5000
     Path("script").write_text("".join(f"launch gemm grid={grid + 1}\n" for grid in range(shapes)) + ENDING)
-    with started(
+    with running(
         PLAYER, "-f", "script", env=preloaded(quiet_file(), output="out"), preexec_fn=cap_memory
     ) as program:
-        assert finish(program) == ("done\n", "")
+        assert finish(program, STATUS) == ("done\n", "")
     report = report_of("out.lgap", "--group-by", "name")
     assert launches(report) == {"gemm": LIMITS["Kernels"]} and note(report, "past-limits").startswith("5000 ")
 
@@ -127,7 +128,7 @@ def test_a_capture_that_claims_a_huge_frame_is_refused_at_once():
 def test_a_bad_request_ends_only_its_own_connection(sent):
     env = preloaded(quiet_file(), output="out")
     script = f"launch gemm; print ready; wait-file go; launch gemm; {ENDING}"
-    with started(PLAYER, script, env=env, preexec_fn=cap_memory) as program:
+    with running(PLAYER, script, env=env, preexec_fn=cap_memory) as program:
         program.stdout.readline()
         (path,) = Path(os.environ["LIGHTGAP_RUNTIME_DIR"]).glob("*.sock")
         with socket.socket(socket.AF_UNIX) as client:
@@ -137,5 +138,5 @@ def test_a_bad_request_ends_only_its_own_connection(sent):
             assert client.recv(1) == b""
         assert "recording" in lightgap("ps").stdout
         Path("go").touch()
-        assert finish(program) == ("done\n", "")
+        assert finish(program, STATUS) == ("done\n", "")
     assert launches(report_of("out.lgap")) == {"gemm": 2}

@@ -3,7 +3,18 @@
 import sys
 
 from conftest import AGENT, execute, kernel_named, note_ids, unsanitized
-from faults import LIVE, REPLAY, TRACE, launches, preloaded, quiet_file, survive, survive_alone, timed, total
+from faults import (
+    LIVE,
+    REPLAY,
+    TRACE,
+    launches,
+    preloaded,
+    quiet_file,
+    survive,
+    survive_alone,
+    timed,
+    total,
+)
 from scenarios import ALL_REDUCE, KERNELS, cupti_calls, executions, kernel, simulator_file
 
 SYMMETRIC_ALL_REDUCE = "multimem_all_reduce_kernel"

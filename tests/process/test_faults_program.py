@@ -4,19 +4,19 @@ import signal
 from pathlib import Path
 
 import pytest
+from background import finish, running
 from conftest import LIGHTGAP, PLAYER, SANITIZER, kernel_named, note_ids, report_of
 from faults import (
     ENDING,
     LIVE,
     REPLAY,
+    STATUS,
     TRACE,
-    finish,
     last_report,
     launches,
     preloaded,
     quiet_file,
     run_arguments,
-    started,
     survive,
     survive_alone,
     timed,
@@ -40,7 +40,7 @@ def test_after_an_abrupt_end_the_capture_opens_and_says_that_it_is_incomplete(co
     script = f"launch gemm count=40; print before; wait-file go; launch softmax; {ending}"
     file = quiet_file()
     command = [LIGHTGAP, *run_arguments(file, script, *TRACE, "-o", "out")] if collected else [PLAYER, script]
-    with started(*command, env=None if collected else preloaded(file, output="out")) as process:
+    with running(*command, env=None if collected else preloaded(file, output="out")) as process:
         # The program makes no call meanwhile, so it is the agent's own timer that saves them.
         wait_for_launches("out.lgap", {"gemm": 40})
         Path("go").touch()
@@ -53,7 +53,7 @@ def test_after_an_abrupt_end_the_capture_opens_and_says_that_it_is_incomplete(co
 
 def test_a_kill_in_full_flight_leaves_the_earlier_launches():
     script = "launch gemm count=40; threads 4 { until never { launch softmax count=100; sleep 1 } }"
-    with started(PLAYER, script, env=preloaded(quiet_file(), output="out")) as program:
+    with running(PLAYER, script, env=preloaded(quiet_file(), output="out")) as program:
         wait_for_launches("out.lgap", {"gemm": 40})
         program.kill()
         finish(program, status=-signal.SIGKILL)
@@ -66,10 +66,10 @@ def test_a_kill_in_full_flight_leaves_the_earlier_launches():
 
 def test_the_program_that_exec_starts_is_recorded_too():
     script = f"launch gemm count=4; wait-file go; exec {{ descriptors; launch softmax count=6; {ENDING} }}"
-    with started(LIGHTGAP, *run_arguments(quiet_file(), script, *TRACE, "-o", "out")) as run:
+    with running(LIGHTGAP, *run_arguments(quiet_file(), script, *TRACE, "-o", "out")) as run:
         wait_for_launches("out.lgap", {"gemm": 4})
         Path("go").touch()
-        output, _ = finish(run)
+        output, _ = finish(run, STATUS)
     assert output == "0 descriptors\ndone\n"
     assert launches(last_report()) == {"gemm": 4, "softmax": 6}
     assert sorted(process["complete"] for process in last_report()["processes"]) == [False, True]
@@ -93,8 +93,8 @@ def test_a_child_that_is_forked_before_cuda_starts_is_recorded():
 
 def test_a_forked_child_that_outlives_its_parent_leaves_the_capture_alone():
     script = "launch gemm count=5; fork wait=0 { wait-file report.json; print child }"
-    with started(LIGHTGAP, *run_arguments(quiet_file(), f"{script}; {ENDING}", *TRACE)) as run:
-        output, _ = finish(run)
+    with running(LIGHTGAP, *run_arguments(quiet_file(), f"{script}; {ENDING}", *TRACE)) as run:
+        output, _ = finish(run, STATUS)
     assert output == "done\nchild\n"
     assert launches(last_report()) == {"gemm": 5} and last_report()["complete"]
 
@@ -113,10 +113,10 @@ def test_closing_and_reusing_every_descriptor_disturbs_neither_side():
 @needs_private_descriptors
 def test_closing_every_descriptor_spares_the_agents_own_capture():
     script = "launch gather; wait-file go; " + CLOSING
-    with started(PLAYER, f"{script}; {ENDING}", env=preloaded(quiet_file(), output="out")) as program:
+    with running(PLAYER, f"{script}; {ENDING}", env=preloaded(quiet_file(), output="out")) as program:
         wait_for_launches("out.lgap", {"gather": 1})
         Path("go").touch()
-        assert finish(program) == ("16 descriptors\ndone\n", "")
+        assert finish(program, STATUS) == ("16 descriptors\ndone\n", "")
     assert launches(report_of("out.lgap")) == {"gather": 1, "gemm": 20, "softmax": 20}
     assert Path("mine.txt").read_bytes() == b""
 
