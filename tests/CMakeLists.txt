@@ -12,3 +12,4 @@ target_compile_definitions(unit_tests PRIVATE
 target_link_libraries(unit_tests PRIVATE fuzz_targets lightgap_collector lightgap_fleet lightgap_recording)
 add_subdirectory(fuzz)
 add_subdirectory(programs)
+add_subdirectory(sanitizers)

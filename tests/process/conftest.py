@@ -19,10 +19,8 @@ PLAYER = BUILD / "tests" / "player"
 EXPORTS = ROOT.parent / "shared" / "exports"
 DEADLINE_S = 120
 
-# The runtime of the sanitizer that the programs were built with. Other hosts need it preloaded, and it
-# needs libstdc++ from the start.
+# What `tools/dev sanitize` needs preloaded into every process.
 SANITIZER = os.environ.get("LIGHTGAP_SANITIZER", "")
-SANITIZER_PRELOADS = [SANITIZER, "libstdc++.so.6"] if SANITIZER else []
 
 unsanitized = pytest.mark.skipif(bool(SANITIZER), reason="a sanitizer changes what this tests")
 needs_exports = pytest.mark.skipif(
@@ -37,6 +35,8 @@ def workspace(tmp_path, monkeypatch):
     runtime = tempfile.mkdtemp(prefix="lightgap-test-")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("LIGHTGAP_RUNTIME_DIR", runtime)
+    if SANITIZER:
+        monkeypatch.setenv("LD_PRELOAD", SANITIZER)
     yield tmp_path
     shutil.rmtree(runtime, ignore_errors=True)
 

@@ -6,7 +6,7 @@ import textwrap
 from collections import Counter
 from pathlib import Path
 
-from conftest import PLAYER, ROOT, SANITIZER_PRELOADS, SIMULATOR, execute
+from conftest import PLAYER, ROOT, SANITIZER, SIMULATOR, execute
 
 PCT = ".avg.pct_of_peak_sustained_elapsed"
 DURATION = "gpu__time_duration.sum"
@@ -59,7 +59,7 @@ def simulated(file, *preloads):
     stand_ins = [SIMULATOR / "libcuda.so.1", SIMULATOR / "libcupti.so.13"]
     return {
         "LIGHTGAP_SIMULATE": str(file),
-        "LD_PRELOAD": ":".join(str(library) for library in [*SANITIZER_PRELOADS, *preloads, *stand_ins]),
+        "LD_PRELOAD": ":".join(str(library) for library in [SANITIZER, *preloads, *stand_ins] if library),
         "LD_LIBRARY_PATH": str(SIMULATOR),
     }
 

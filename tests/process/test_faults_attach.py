@@ -36,7 +36,7 @@ def dormant(script, file=None):
 @contextlib.contextmanager
 def attached(program, name, *options):
     with running(LIGHTGAP, "attach", program.pid, "-o", name, *options) as client:
-        assert "attached" in client.stderr.readline()
+        assert any("attached to" in line for line in client.stderr)
         yield client
 
 

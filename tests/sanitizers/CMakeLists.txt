@@ -1,0 +1,5 @@
+add_library(shallow_dlopen MODULE shallow_dlopen.c)
+set_target_properties(shallow_dlopen PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+target_compile_definitions(shallow_dlopen PRIVATE _GNU_SOURCE)
+target_compile_options(shallow_dlopen PRIVATE -fno-sanitize=all)
+target_link_libraries(shallow_dlopen PRIVATE ${CMAKE_DL_LIBS})
