@@ -31,9 +31,10 @@ bool is_preloaded(std::string_view path) {
          std::string_view(preloads).find(path.substr(path.rfind('/') + 1)) != std::string_view::npos;
 }
 
-// Only sets variables. Subscribing to CUPTI this early is reported to crash, and a process that never
+// Starts nothing. Subscribing to CUPTI this early is reported to crash, and a process that never
 // uses CUDA should get no thread, socket or file.
 [[gnu::constructor]] void on_load() noexcept try {
+  watch_for_exit();
   Dl_info self{};
   if (dladdr(reinterpret_cast<void*>(&on_load), &self) == 0) return;
   const std::unique_ptr<char, decltype(&std::free)> resolved(realpath(self.dli_fname, nullptr), std::free);

@@ -25,6 +25,7 @@ constexpr std::uint64_t kSecond = 1000 * kMillisecond;
 // How long the kernels in flight get at exit, and how long the host waits for the agent's thread.
 constexpr std::uint64_t kExitDrainNs = 2 * kSecond;
 constexpr std::uint64_t kExitWaitNs = 5 * kSecond;
+constexpr std::uint64_t kExitTurnWaitNs = 10 * kSecond;
 // At the end of an in-process recording. A collective may be waiting for a launch that comes later.
 constexpr std::uint64_t kStopWaitNs = 600 * kSecond;
 constexpr std::uint64_t kStopWaitBesideHazardsNs = 10 * kSecond;
@@ -85,9 +86,27 @@ ThreadState& this_thread() {
   return *thread;
 }
 
+// Exit handlers free what CUPTI's counter libraries use, so no thread may be planning or measuring by then.
+void stop_measuring_at_exit() noexcept {
+  static std::atomic<bool> stopped = false;
+  Agent* agent = running_agent();
+  if (agent == nullptr || stopped.exchange(true)) return;
+  reporting_failure([&] {
+    const auto stop = [agent](ThreadState& thread) {
+      const std::lock_guard lock(agent->mutex);
+      for (const auto* slot : {&agent->stage.inner, &agent->stage.outer}) {
+        if (*slot && (*slot)->session) (*slot)->session->stop_measuring(thread);
+      }
+    };
+    agent->service.run(stop, kExitWaitNs);
+    const Turn last(this_thread(), kExitTurnWaitNs);
+  });
+}
+
 void drain_at_exit() noexcept {
   Agent* agent = running_agent();
   if (agent == nullptr || libraries_are_ending || attention::any(attention::kExiting)) return;
+  stop_measuring_at_exit();
   reporting_failure([&] {
     const auto drain = [agent](ThreadState& thread) {
       const std::lock_guard lock(agent->mutex);
@@ -160,6 +179,15 @@ Window& window_in_process(Agent* agent) {
 }
 
 }  // namespace
+
+void watch_for_exit() noexcept {
+  // exit() destroys its caller's thread-locals before it runs any handler, even one registered after ours.
+  struct Watch {
+    ~Watch() { stop_measuring_at_exit(); }
+  };
+  if (gettid() != getpid()) return;
+  thread_local const Watch watch;
+}
 
 void start_with_cuda() noexcept {
   static std::atomic<bool> started = false;

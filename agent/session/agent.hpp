@@ -4,6 +4,9 @@
 
 namespace lightgap::agent {
 
+// From the library's constructor. On the main thread, it makes measuring stop as soon as exit() begins.
+void watch_for_exit() noexcept;
+
 // From the driver, inside cuInit. Begins to record, or to listen if the agent is to stay dormant.
 void start_with_cuda() noexcept;
 
