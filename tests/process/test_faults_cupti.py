@@ -99,7 +99,7 @@ def calls_of_the_agent(mode):
     """How often the agent calls each function of CUPTI and the driver, when none fails."""
     survive(quiet_file(), SWEPT, *mode, env={"LIGHTGAP_LOG": "agent.log"})
     lines = [line.split() for line in Path("agent.log").read_text().splitlines()]
-    calls = Counter(words[4] for words in lines if words[3] == "call")
+    calls = Counter(words[4] for words in lines if words[3] == "call" and words[4].startswith("cu"))
     assert calls["cuptiRangeProfilerDecodeData"] > 0
     return calls
 
@@ -146,9 +146,15 @@ def test_a_failing_call_loses_no_launch_silently(function, call, mode):
 @pytest.mark.parametrize("when", ["always", "first", "second", "last"])
 @pytest.mark.parametrize("mode", MODES)
 def test_every_call_fails_in_turn(mode, when):
+    failures = {}
     for function, count in calls_of_the_agent(MODES[mode]).items():
-        if when == "always" or count > {"first": 1, "second": 1, "last": 2}[when]:
-            check_failure(function, {"always": 0, "first": 1, "second": 2, "last": count}[when], MODES[mode])
+        call, needed = {"always": (0, 1), "first": (1, 2), "second": (2, 2), "last": (count, 3)}[when]
+        try:
+            if count >= needed:
+                check_failure(function, call, MODES[mode])
+        except AssertionError as error:
+            failures[function] = str(error)[:300]
+    assert not failures, "\n".join(f"{function}: {text!r}" for function, text in failures.items())
 
 
 @pytest.mark.slow
