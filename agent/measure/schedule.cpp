@@ -12,10 +12,11 @@ constexpr std::size_t kMostDeferred = 32;
 constexpr double kKeptPerAging = 0.9;
 constexpr std::uint32_t kKernelsPerSurvey = 256;
 
-// A kernel's 3rd, 6th and 9th launches run undisturbed, so that it has a time however short the run.
+// These run undisturbed, so that a kernel has a time however short the run. They are unevenly spaced, so
+// that they do not all fall on one place in the program's loop.
 bool is_left_for_timing(const Kernel& kernel) {
   const std::uint64_t launch = kernel.launches + 1;
-  return launch % 3 == 0 && launch <= 9;
+  return launch == 3 || launch == 6 || launch == 10;
 }
 
 auto identity_of(const Kernel& kernel) { return std::tuple(kernel.symbol, kernel.device, kernel.shape); }

@@ -1,5 +1,7 @@
 #include "collector/capture/idle_margin.hpp"
 
+#include <algorithm>
+
 #include "schema/verdict.hpp"
 
 namespace lightgap {
@@ -8,6 +10,13 @@ namespace {
 // Nearly the longest launch, so that a restated rate is still a lower bound.
 constexpr double kLongLaunchQuantile = 0.99;
 constexpr double kLeastDilution = 1.1;
+
+// Otherwise the launch did more work than the traced ones, and really was longer.
+bool could_fit(const Metrics& metrics, double dilution) {
+  return std::none_of(metrics.begin(), metrics.end(), [&](const auto& metric) {
+    return metric.first.ends_with(kPercentOfPeak) && metric.second * dilution > 100;
+  });
+}
 
 void undo_dilution(Metrics& metrics, double dilution) {
   for (auto& [name, value] : metrics) {
@@ -31,7 +40,7 @@ void remove_idle_margins(ProfileMerger& merger) {
       const auto range_ns = sample.metrics.find(kDuration);
       if (sample.method != Method::live || range_ns == sample.metrics.end() || long_launch_ns <= 0) continue;
       const double dilution = range_ns->second / long_launch_ns;
-      if (dilution < kLeastDilution) continue;
+      if (dilution < kLeastDilution || !could_fit(sample.metrics, dilution)) continue;
       undo_dilution(sample.metrics, dilution);
       merger.add_note({"idle-margin-removed",
                        "Some live measurements lasted longer than their kernel's traced launches, so their "

@@ -109,3 +109,11 @@ def test_ranks_that_share_a_gpu_take_turns_and_both_get_verdicts():
     report = profile(script, *BASIC, "--allowance", "60000", kernels=kernels)
     assert [kernel_named(report, name)["verdict"] for name in ("gemm", "softmax")] == ["compute", "memory"]
     assert "counters-busy" not in note_ids(report) and saves() == []
+
+
+def test_a_launch_that_really_was_longer_keeps_its_rates():
+    # Of these nine launches, only short ones are left to be timed.
+    kernels = {"experts": kernel([400_000, 400_000, 20_000], memory=80)}
+    report = profile("launch experts count=9", *BASIC, *LIVE, kernels=kernels)
+    assert report["kernels"][0]["memory_pct"] == 80
+    assert "varying-work" in report["kernels"][0]["signals"]
