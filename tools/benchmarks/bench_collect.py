@@ -19,6 +19,7 @@ from harness import Bench, Figure
 AGENTS = 64
 KERNELS = 200
 STEPS = 500
+STARTING_AT_ONCE = 8
 PATIENCE_S = 900
 
 
@@ -59,6 +60,9 @@ def collect_from(bench: Bench, agents: int, folder: Path, stack: contextlib.Exit
     def metrics() -> str:
         return fetch(f"http://127.0.0.1:{port}/metrics")
 
+    def open_windows() -> int:
+        return len(list(folder.glob("lightgap-captures/*.part")))
+
     # The programs launch only once every window is open, so each launch must reach the table.
     figures = {"gpu__time_duration.sum": 20_000, "dram__cycles_active.avg.pct_of_peak_sustained_elapsed": 50}
     kernels = {f"kernel_{index}": figures for index in range(KERNELS)}
@@ -71,7 +75,9 @@ def collect_from(bench: Bench, agents: int, folder: Path, stack: contextlib.Exit
         gpu.write_text(json.dumps({"jitter": 0.03, "kernels": kernels}))
         player = bench.build / "tests" / "player"
         programs.append(start(bench.lightgap, "run", "--dormant", "--simulate", gpu, "--", player, script))
-        wait_until(lambda: len(list(folder.glob("lightgap-captures/*.part"))) == len(programs))
+        # Each agent plans its counters first, and all at once would starve each other.
+        wait_until(lambda: open_windows() > len(programs) - STARTING_AT_ONCE)
+    wait_until(lambda: open_windows() == agents)
     (folder / "go").touch()
     wait_until(lambda: bool(metrics()) and all(program.poll() is not None for program in programs))
     wait_until(lambda: total(metrics(), "lightgap_windows_total") == agents)

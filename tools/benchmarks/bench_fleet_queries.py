@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import statistics
 import time
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -62,15 +61,18 @@ def generate(database: Database, gpus: int) -> None:
     for first, windows in [*inserts, sent_twice]:
         sizes = {"kernels": KERNELS, "gpus": gpus, "windows": WINDOWS, "rows": KERNELS * gpus * windows}
         database.execute(GENERATE.format(start=start, first=first, **sizes))
+    # Merges that go on would be counted as the queries' CPU time.
+    database.execute("SYSTEM STOP MERGES")
 
 
-def timed(bench: Bench, database: Database, query: str, compared: Sequence[str]) -> tuple[float, Any]:
-    seconds = []
+def timed(bench: Bench, database: Database, query: str, compared: Sequence[str]) -> tuple[float, float, Any]:
+    """The server's CPU time, the wall time and the first row, of the run in the middle by CPU time."""
+    runs = []
     for _ in range(bench.repeats):
-        start = time.perf_counter()
+        cpu_s, wall_s = database.cpu_s(), time.perf_counter()
         rows = database.select(query, compared)
-        seconds.append(time.perf_counter() - start)
-    return statistics.median(seconds), rows[0]
+        runs.append((database.cpu_s() - cpu_s, time.perf_counter() - wall_s, rows[0]))
+    return sorted(runs, key=lambda run: run[0])[len(runs) // 2]
 
 
 def measure(bench: Bench) -> Iterator[Figure]:
@@ -86,13 +88,12 @@ def measure(bench: Bench) -> Iterator[Figure]:
             yield Figure(f"{version}, generated rows of {gpus:,} GPUs", rows / 1e6, "million")
             for name, compared, planted in QUERIES:
                 query = (DEFINITIONS / f"{name}.sql").read_text()
-                seconds, first = timed(bench, database, query, compared)
+                cpu_s, wall_s, first = timed(bench, database, query, compared)
                 found = {
                     key: round(value) if isinstance(value, float) else value for key, value in first.items()
                 }
                 if not planted.items() <= found.items():
                     raise RuntimeError(f"{name} found {first}, not {planted}")
-                plain, _ = timed(bench, database, re.sub(r" FINAL\b", "", query), compared)
-                yield Figure(
-                    f"{version}, {name}", seconds, "s", f"without FINAL, counting repeats {plain:.2f}"
-                )
+                plain_s = timed(bench, database, re.sub(r" FINAL\b", "", query), compared)[0]
+                unit = f"CPU s ({wall_s:.1f} s of wall time)"
+                yield Figure(f"{version}, {name}", cpu_s, unit, f"without FINAL, repeats count {plain_s:.1f}")

@@ -85,6 +85,11 @@ class Server:
         self.kill()
         raise RuntimeError(f"the server did not start:\n{log.read_text()}")
 
+    def cpu_s(self) -> float:
+        assert self.process is not None
+        user, system = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
     def kill(self) -> None:
         if self.process is not None:
             self.process.kill()
