@@ -18,8 +18,9 @@ from harness import Bench, Figure
 
 AGENTS = 64
 KERNELS = 200
-STEPS = 500
-STARTING_AT_ONCE = 8
+STEPS = 250
+# The others are denied counters, because each agent that plans them loads 200 MB of CUPTI.
+WITH_COUNTERS = 4
 PATIENCE_S = 900
 
 
@@ -68,18 +69,24 @@ def collect_from(bench: Bench, agents: int, folder: Path, stack: contextlib.Exit
     kernels = {f"kernel_{index}": figures for index in range(KERNELS)}
     steps = max(1, round(STEPS * bench.scale))
     step = "; ".join(f"launch {name}" for name in kernels)
-    script = f"sync; until go {{ sleep 200 }}; repeat {steps} {{ {step}; sync; sleep 20 }}"
+    work = f"sync; until go {{ sleep 200 }}; repeat {steps} {{ {step}; sync; sleep 20 }}"
     programs = []
     for index in range(agents):
         gpu = folder / f"gpu{index}.json"
-        gpu.write_text(json.dumps({"jitter": 0.03, "kernels": kernels}))
+        fail = {} if index < WITH_COUNTERS else {"cuptiProfilerInitialize": 35}
+        gpu.write_text(json.dumps({"jitter": 0.03, "kernels": kernels, "fail": fail}))
+        script = f"{work}; touch done{index}; until stop{index} {{ sleep 100 }}"
         player = bench.build / "tests" / "player"
         programs.append(start(bench.lightgap, "run", "--dormant", "--simulate", gpu, "--", player, script))
-        # Each agent plans its counters first, and all at once would starve each other.
-        wait_until(lambda: open_windows() > len(programs) - STARTING_AT_ONCE)
+        if index < WITH_COUNTERS:
+            wait_until(lambda: open_windows() == len(programs))
     wait_until(lambda: open_windows() == agents)
     (folder / "go").touch()
-    wait_until(lambda: bool(metrics()) and all(program.poll() is not None for program in programs))
+    wait_until(lambda: bool(metrics()) and len(list(folder.glob("done*"))) == agents)
+    # An agent waits only briefly for its last data at exit, so none exits while the others fill every core.
+    for index, program in enumerate(programs):
+        (folder / f"stop{index}").touch()
+        program.wait()
     wait_until(lambda: total(metrics(), "lightgap_windows_total") == agents)
     wait_until(lambda: total(metrics(), "lightgap_unsent_windows") == 0)
 
