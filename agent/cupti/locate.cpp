@@ -1,5 +1,6 @@
 #include "agent/cupti/locate.hpp"
 
+#include <cuda.h>
 #include <cupti_version.h>
 #include <dlfcn.h>
 #include <fmt/core.h>
@@ -10,6 +11,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <mutex>
+#include <span>
 #include <vector>
 
 #include "agent/cupti/function.hpp"
@@ -65,8 +67,8 @@ std::string first_match(const fs::path& pattern) {
   return found;
 }
 
-std::string cupti_in(const fs::path& folder) {
-  for (const char* soname : kSonames) {
+std::string cupti_in(const fs::path& folder, std::span<const char* const> sonames = kSonames) {
+  for (const char* soname : sonames) {
     if (auto found = first_match(folder / soname); !found.empty()) return fs::canonical(found);
   }
   return {};
@@ -125,6 +127,14 @@ void* driver_handle() {
   return handle;
 }
 
+// CUPTI 13 does not start on a driver for CUDA 12, though its host API works.
+std::span<const char* const> sonames_for_driver() {
+  const LIGHTGAP_FUNCTION(driver, cuDriverGetVersion);
+  int version = 0;
+  const bool is_older = cuDriverGetVersion && cuDriverGetVersion.attempt(&version) == 0 && version < 13000;
+  return std::span(kSonames).subspan(is_older ? 1 : 0);
+}
+
 }  // namespace
 
 std::string find_cupti(const std::string& chosen) {
@@ -134,8 +144,10 @@ std::string find_cupti(const std::string& chosen) {
     if (auto found = cupti_in(chosen); !found.empty()) return found;
     throw Error(fmt::format("there is no CUPTI at {}. {}", chosen, kHowToInstall));
   }
-  for (const fs::path& folder : candidate_folders()) {
-    if (auto found = cupti_in(folder); !found.empty()) return found;
+  for (const auto sonames : {sonames_for_driver(), std::span<const char* const>(kSonames)}) {
+    for (const fs::path& folder : candidate_folders()) {
+      if (auto found = cupti_in(folder, sonames); !found.empty()) return found;
+    }
   }
   throw Error(fmt::format("CUPTI (libcupti.so.13 or .12) was not found. {}", kHowToInstall));
 }
