@@ -54,7 +54,8 @@ def test_nvtx_that_started_before_the_import_is_said_to_be_unavailable():
         "nvidia-cuda-cupti-cu12==12.6.80",
         "nvidia-cuda-cupti-cu12==12.9.79",
         "nvidia-cuda-cupti==13.0.85",
-        "nvidia-cuda-cupti",
+        "nvidia-cuda-cupti==13.5.*",
+        pytest.param("nvidia-cuda-cupti", marks=pytest.mark.slow),  # Whatever NVIDIA has released since.
     ],
 )
 def test_each_cupti_wheel_loads_and_plans_speed_of_light(requirement):
