@@ -72,7 +72,8 @@ std::string next_step(const HttpClient::Response& response) {
   const bool from_clickhouse = text.starts_with("Code: ");
   const int code = from_clickhouse ? std::atoi(text.c_str() + std::strlen("Code: ")) : 0;
   switch (code) {
-    case 60: return "Add --create-table, or for a cluster use table.sql and sharded.sql from share/lightgap/deploy.";
+    case 60:
+      return "Add --create-table, or for a cluster use table.sql and sharded.sql from share/lightgap/deploy.";
     case 81: return "Create the database, or correct ?database= in the URL.";
     case 164:
     case 497: return "Grant this user INSERT on lightgap_kernels.";
