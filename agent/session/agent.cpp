@@ -22,7 +22,7 @@ namespace lightgap::agent {
 namespace {
 
 constexpr std::uint64_t kSecond = 1000 * kMillisecond;
-// How long the kernels in flight get at exit, and how long the host waits for the agent's thread.
+// At exit: how long the kernels in flight get, and how long the host waits for our thread or a client.
 constexpr std::uint64_t kExitDrainNs = 2 * kSecond;
 constexpr std::uint64_t kExitWaitNs = 5 * kSecond;
 constexpr std::uint64_t kExitTurnWaitNs = 10 * kSecond;
@@ -126,7 +126,7 @@ void finish_streams(Agent& agent) {
     agent.stage.abandon();
     *client = agent.attachments.say_goodbye();
   };
-  if (agent.service.run(abandon, kExitWaitNs) && *client) (*client)->await_closing(kSecond);
+  if (agent.service.run(abandon, kExitWaitNs) && *client) (*client)->await_closing(kExitWaitNs);
   if (ControlServer* control = agent.control) control->remove_socket();
   if (WholeRun* run = agent.whole_run) run->finish();
 }
