@@ -53,7 +53,11 @@ def wait_for_dormancy():
 def test_64_threads_launch_through_attaches_and_detaches(rounds):
     busy = 'threads 64 { until calm { range "thread $t" { launch gemm; launch softmax }; sleep 10 } }'
     counted = "touch calmed; wait-file go; threads 64 { launch gather count=25 }; touch launched"
-    with dormant(f"{busy}; {counted}") as program:
+    with dormant(f"wait-file planned; {busy}; {counted}") as program:
+        # Planning beside 64 busy threads can outlast a client's patience on a loaded machine.
+        with attached(program, "planning", *LIVE) as client:
+            detach(client)
+        Path("planned").touch()
         for number in range(rounds):
             with attached(program, f"busy{number}", *(LIVE if number % 2 == 0 else TRACE)) as client:
                 wait_for_launches(f"busy{number}.lgap", {"gemm": 100})
