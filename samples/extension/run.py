@@ -56,9 +56,8 @@ def main() -> None:
         sys.exit(
             f"The improved kernel should be faster than the naive one, but the result is {pair['result']}."
         )
-    print(
-        f"\nThe improvement is real: {pair['change_pct']:+.1f}%, against a spread of {pair['spread_pct']:.1f}%."
-    )
+    change, spread = pair["change_pct"], pair["spread_pct"]
+    print(f"\nThe improvement is real: {change:+.1f}%, against a spread of {spread:.1f}%.")
 
 
 if __name__ == "__main__":

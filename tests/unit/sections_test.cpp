@@ -80,5 +80,5 @@ TEST_CASE("CUPTI configures every section on every chip, and every constituent h
           chip.configure({testing::kCompute, testing::kMemory, testing::kTime}).passes);
   }
   // An entry that no chip has is a typing mistake.
-  for (const auto& [entry, chips] : chips_lacking) CHECK_MESSAGE(chips < std::size(kChips), entry);
+  for (const auto& lacking : chips_lacking) CHECK_MESSAGE(lacking.second < std::size(kChips), lacking.first);
 }
