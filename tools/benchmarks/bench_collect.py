@@ -75,18 +75,13 @@ def collect_from(bench: Bench, agents: int, folder: Path, stack: contextlib.Exit
         gpu = folder / f"gpu{index}.json"
         fail = {} if index < WITH_COUNTERS else {"cuptiProfilerInitialize": 35}
         gpu.write_text(json.dumps({"jitter": 0.03, "kernels": kernels, "fail": fail}))
-        script = f"{work}; touch done{index}; until stop{index} {{ sleep 100 }}"
         player = bench.build / "tests" / "player"
-        programs.append(start(bench.lightgap, "run", "--dormant", "--simulate", gpu, "--", player, script))
+        programs.append(start(bench.lightgap, "run", "--dormant", "--simulate", gpu, "--", player, work))
         if index < WITH_COUNTERS:
             wait_until(lambda: open_windows() == len(programs))
     wait_until(lambda: open_windows() == agents)
     (folder / "go").touch()
-    wait_until(lambda: bool(metrics()) and len(list(folder.glob("done*"))) == agents)
-    # An agent waits only briefly for its last data at exit, so none exits while the others fill every core.
-    for index, program in enumerate(programs):
-        (folder / f"stop{index}").touch()
-        program.wait()
+    wait_until(lambda: bool(metrics()) and all(program.poll() is not None for program in programs))
     wait_until(lambda: total(metrics(), "lightgap_windows_total") == agents)
     wait_until(lambda: total(metrics(), "lightgap_unsent_windows") == 0)
 
