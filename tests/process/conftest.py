@@ -22,6 +22,12 @@ DEADLINE_S = 120
 # What `tools/dev sanitize` needs preloaded into every process.
 SANITIZER = os.environ.get("LIGHTGAP_SANITIZER", "")
 
+if SANITIZER:
+    # These run other people's programs, or copy or cap ours, and none of that works with it preloaded.
+    UNSANITIZED_TOPICS = "attach_inject clickhouse extension_sample gpu_check html input_limits packaging"
+    UNSANITIZED_TOPICS += " prometheus pytorch_samples vendor_packages"
+    collect_ignore = [f"test_{topic}.py" for topic in UNSANITIZED_TOPICS.split()]
+
 unsanitized = pytest.mark.skipif(bool(SANITIZER), reason="a sanitizer changes what this tests")
 needs_exports = pytest.mark.skipif(
     not EXPORTS.is_dir(), reason="the folder of published CSV exports is absent"

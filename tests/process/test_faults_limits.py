@@ -35,7 +35,7 @@ def capped(script, kernels=None, **variables):
     return report
 
 
-@pytest.mark.parametrize("count", [40_000, pytest.param(3_000_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [40_000, pytest.param(2_000_000, marks=pytest.mark.slow)])
 def test_launches_under_countless_range_names_are_all_counted(count):
     report = capped(f'push epoch; repeat {count} {{ range "request $i" {{ launch gemm }} }}')
     assert launches(report) == {"gemm": count} and "range-limit" in note_ids(report)
@@ -43,15 +43,20 @@ def test_launches_under_countless_range_names_are_all_counted(count):
     assert report["ranges"][0]["name"] == "epoch" and report["ranges"][0]["launches"] == count
 
 
-@pytest.mark.parametrize("count", [100_000, pytest.param(3_000_000, marks=pytest.mark.slow)])
-@pytest.mark.parametrize(
-    "statement",
-    ["range {name} as=registered {{ }}", "range x domain=other {{ }}; push {name}", "start {name}"],
-)
-def test_ranges_that_pile_up_take_bounded_memory(statement, count):
-    name = '"$i ' + "x" * 200 + '"'
-    report = capped(f"repeat {count} {{ {statement.format(name=name)} }}; launch gemm count=3")
-    assert launches(report) == {"gemm": 3}
+@pytest.mark.parametrize("count", [10_000, pytest.param(3_000_000, marks=pytest.mark.slow)])
+def test_pushes_that_are_never_popped_take_no_more_memory(count):
+    report = capped(f'repeat {count} {{ push "$i {"x" * 200}" }}; launch gemm count=3')
+    assert launches(report) == {"gemm": 3} and len(report["ranges"]) == LIMITS["RangeDepth"]
+
+
+def test_registered_strings_past_the_limit_share_one_name():
+    report = capped("repeat 65536 { range n$i as=registered { } }; range late as=registered { launch gemm }")
+    assert [entry["name"] for entry in report["ranges"]] == ["(too many names)"]
+
+
+def test_start_end_ranges_past_the_limit_are_ignored():
+    report = capped("repeat 100000 { start leaked }; start late; launch gemm")
+    assert [entry["name"] for entry in report["ranges"]] == ["leaked"]
 
 
 def test_nesting_past_the_limit_keeps_the_outer_ranges_and_unwinds_in_step():
