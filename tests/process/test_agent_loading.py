@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from conftest import AGENT, PLAYER, execute, note_ids, report_of
+from conftest import AGENT, PLAYER, execute, note_ids, report_of, unsanitized
 from profiling import TRACE, note, profile, total
 from scenarios import simulated, simulator_file
 
@@ -18,6 +18,7 @@ def captures():
     return sorted(Path().glob("*.lgap"))
 
 
+@unsanitized
 def test_it_exports_only_its_entry_points_and_needs_only_glibc():
     symbols = {line.split()[-1] for line in execute("nm", "-D", "--defined-only", AGENT).stdout.splitlines()}
     assert {name for name in symbols if not name.startswith("lightgap_")} == {

@@ -6,7 +6,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from conftest import PLAYER, SIMULATOR, execute
+from conftest import PLAYER, SIMULATOR, execute, unsanitized
 from scenarios import (
     ALL_REDUCE,
     FILL,
@@ -54,6 +54,7 @@ def test_a_bad_file_gives_one_message(content, cause):
 
 
 @pytest.mark.parametrize("library", ["libcuda.so.1", "libcupti.so.13"])
+@unsanitized
 def test_the_stand_ins_need_only_glibc_and_export_no_libstdcxx(library):
     needed = re.findall(r"Shared library: \[(.*?)\.so", execute("readelf", "-d", SIMULATOR / library).stdout)
     symbols = execute("nm", "-DC", "--defined-only", SIMULATOR / library).stdout.splitlines()
