@@ -59,6 +59,12 @@ class Terminal:
         os.write(self.descriptor, b"\x03")
 
 
+def take_terminal():
+    fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+    # A shell that starts the tests in the background leaves this signal ignored.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 @contextlib.contextmanager
 def lightgap_on_terminal(*arguments):
     """Yields the process and its controlling terminal."""
@@ -70,7 +76,7 @@ def lightgap_on_terminal(*arguments):
             LIGHTGAP,
             *arguments,
             env={"TERM": "xterm"},
-            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+            preexec_fn=take_terminal,
             **streams,
         ) as process:
             yield process, Terminal(ours)
