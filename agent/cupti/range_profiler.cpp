@@ -140,11 +140,13 @@ void RangeProfiler::start() {
   api().cuptiRangeProfilerStart(&start);
   started_ = true;
   // Automatic ranges need this too: at target nesting level 1, kernels outside a pushed range are
-  // reported to yield none. The sample in CUPTI's guide pushes in both modes.
+  // reported to yield none. The sample in CUPTI's guide pushes in both modes, but the header calls
+  // the name valid only for user ranges, so a replay goes on if the push is refused.
   auto push = LIGHTGAP_PROFILER_PARAMS(PushRange);
   push.pRangeName = "lightgap";
-  api().cuptiRangeProfilerPushRange(&push);
-  pushed_ = true;
+  const int code = api().cuptiRangeProfilerPushRange.attempt(&push);
+  pushed_ = code == CUPTI_SUCCESS;
+  if (!pushed_ && !setup_.replay) throw VendorError(Library::cupti, "cuptiRangeProfilerPushRange", code);
 }
 
 RangeProfiler::Ranges RangeProfiler::stop() {

@@ -13,6 +13,11 @@ def test_automatic_ranges_are_taken_inside_a_pushed_range():
     assert kernel_named(report, "gemm")["verdict"] == "compute"
 
 
+def test_a_replay_goes_on_if_the_pushed_range_is_refused():
+    report = profile("launch gemm", *BASIC, *REPLAY, fail={"cuptiRangeProfilerPushRange": 7})
+    assert kernel_named(report, "gemm")["verdict"] == "compute"
+
+
 def test_a_profiler_that_collects_only_once_is_replaced_each_time():
     script = "launch gemm; launch softmax; launch layernorm; launch gather; " * 2
     report = profile(script, *BASIC, *REPLAY, quirks={"collects_once": True})
