@@ -9,6 +9,7 @@
 #include <optional>
 #include <vector>
 
+#include "agent/cupti/buffer_pace.hpp"
 #include "agent/cupti/function.hpp"
 #include "agent/cupti/locate.hpp"
 #include "agent/support/clock.hpp"
@@ -50,6 +51,7 @@ struct State {
   std::vector<std::uint32_t> correlated_calls;
   std::atomic<bool> may_refuse = false;
   std::atomic<int> lent = 0;
+  BufferPace pace;
   std::array<std::atomic<void*>, 2> spare{};
 };
 
@@ -137,6 +139,7 @@ void CUPTIAPI lend_buffer(std::uint8_t** buffer, std::size_t* size, std::size_t*
   ++state().lent;
   *buffer = static_cast<std::uint8_t*>(pages);
   *size = kBufferBytes;
+  *most_records = state().pace.records_for_buffer(steady_ns());
 }
 
 void CUPTIAPI take_buffer(CUcontext, std::uint32_t, std::uint8_t* buffer, std::size_t size,

@@ -64,6 +64,16 @@ def test_a_kill_in_full_flight_leaves_the_earlier_launches():
     assert launches(report)["gemm"] == 40 and not report["complete"]
 
 
+def test_a_kill_on_a_gpu_that_is_never_idle_leaves_the_earlier_times():
+    # Each pass waits for one kernel while the other stream's is unfinished, as when the CPU runs ahead.
+    step = "launch gemm stream=a; sync stream=b; launch gemm stream=b; sync stream=a"
+    file = quiet_file({"gemm": kernel(takes_ms=10)})
+    script = f"launch gemm stream=b; sleep 5; repeat 200 {{ {step} }}; kill 9"
+    with running(PLAYER, script, env=preloaded(file, output="out")) as program:
+        finish(program, status=-signal.SIGKILL)
+    assert timed(kernel_named(report_of("out.lgap"), "gemm")) >= 200
+
+
 def test_the_program_that_exec_starts_is_recorded_too():
     script = f"launch gemm count=4; wait-file go; exec {{ descriptors; launch softmax count=6; {ENDING} }}"
     with running(LIGHTGAP, *run_arguments(quiet_file(), script, *TRACE, "-o", "out")) as run:
