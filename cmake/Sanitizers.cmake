@@ -9,8 +9,15 @@ function(lightgap_instrument_threads)
   endforeach()
 endfunction()
 
+# A library that is loaded during exit has its dependencies initialised again, which these runtimes
+# do not survive. It finds them preloaded instead.
+function(lightgap_unlink_runtime_from_report_library)
+  target_link_options(lightgap_report PRIVATE -fno-sanitize=address,thread -Wl,-z,undefs)
+endfunction()
+
 if(LIGHTGAP_SANITIZERS)
   add_link_options(-fsanitize=${LIGHTGAP_SANITIZERS})
+  cmake_language(DEFER CALL lightgap_unlink_runtime_from_report_library)
   if(LIGHTGAP_SANITIZERS STREQUAL "thread")
     cmake_language(DEFER CALL lightgap_instrument_threads)
   else()

@@ -15,6 +15,7 @@ from conftest import (
     LIGHTGAP,
     PLAYER,
     ROOT,
+    SANITIZER,
     kernel_named,
     lightgap,
     note_ids,
@@ -301,4 +302,5 @@ def test_attaching_again_and_again_leaves_nothing_behind(mode, cycles):
         wait_until(lambda: footprint(server.pid)[1] <= descriptors, "the last connection to close")
         print(f"before: {threads, descriptors, memory_kb}, after: {footprint(server.pid)}")
         assert footprint(server.pid)[0] <= threads
-        assert footprint(server.pid)[2] <= memory_kb + 1024
+        if not SANITIZER:  # A sanitizer keeps freed memory.
+            assert footprint(server.pid)[2] <= memory_kb + 1024

@@ -3,6 +3,7 @@
 import signal
 
 import pytest
+from conftest import unsanitized
 from scenarios import ALL_REDUCE, KERNELS, ask, cupti_calls, kernel, run_client, simulator_file
 
 WATCH_LAUNCHES = """
@@ -51,6 +52,7 @@ def test_callbacks_during_capture(quirks, count):
     assert ask(WATCH_LAUNCHES + "        capture('gemm'); answer(len(seen))", quirks=quirks) == count
 
 
+@unsanitized
 def test_the_symbol_name_can_point_nowhere():
     source = WATCH_LAUNCHES + "        launch('gemm'); ctypes.string_at(seen[0][1])"
     run_client(simulator_file(), source)
