@@ -98,12 +98,13 @@ ClaimedFile OwnFiles::claim(const std::string& path) const {
 }
 
 void OwnFiles::leave_report(const std::string& capture) const {
-  const ClaimedFile report = claim(report_path_);
-  close(report.descriptor);
+  ClaimedFile report;
   try {
+    report = claim(report_path_);
+    close(report.descriptor);
     write_report(MappedFile(capture).bytes(), report.path);
   } catch (const std::exception& error) {
-    unlink(report.path.c_str());
+    if (!report.path.empty()) unlink(report.path.c_str());
     throw Error(fmt::format("{} The capture is kept in {}.", error.what(), capture));
   }
   if (report.path != report_path_)

@@ -12,6 +12,7 @@ namespace {
 
 // Longer than the courier takes to give a frozen collector up.
 constexpr std::uint64_t kDeliveryWaitNs = 10'000 * kMillisecond;
+constexpr std::uint64_t kRelayWaitNs = 2000 * kMillisecond;
 
 void note_foreign_nvtx(Journal& journal) {
   const char* tool = std::getenv("NVTX_INJECTION64_PATH");
@@ -48,7 +49,9 @@ WholeRun::WholeRun(ThreadState& thread, Stage& stage, const Options& options, co
 }
 
 void WholeRun::relay_warnings() {
+  ++relaying_;
   for (const std::string& warning : courier_->take_warnings()) warn(warning);
+  --relaying_;
 }
 
 void WholeRun::finish() {
@@ -57,6 +60,8 @@ void WholeRun::finish() {
   if (!outbox_->await_closing(kDeliveryWaitNs))
     warn("the end of the capture could not be written in time, so it is incomplete.");
   relay_warnings();
+  // The service thread may hold a warning that it has not written yet, and the exit would end it.
+  poll_until(steady_ns() + kRelayWaitNs, [this] { return relaying_ == 0; });
   if (const std::string capture = courier_->file(); files_.wants_report() && !capture.empty())
     without_write_signals([&] { files_.leave_report(capture); });
 }

@@ -27,6 +27,7 @@ class WholeRun {
   std::shared_ptr<Outbox> outbox_ = std::make_shared<Outbox>();
   std::optional<Courier> courier_;
   std::atomic<bool> finished_ = false;
+  std::atomic<int> relaying_ = 0;  // Threads in relay_warnings.
 };
 
 }  // namespace lightgap::agent

@@ -135,6 +135,19 @@ def test_an_unwritable_folder_moves_the_capture_to_the_temporary_folder(spare, v
     assert launches(report_of(own_capture(spare))) == {"gemm": 50}
 
 
+def test_a_report_that_cannot_be_created_says_where_the_capture_is_kept(spare):
+    said = survive_alone("launch gemm", preloaded(quiet_file(), report="missing/out.json"))
+    assert f"The capture is kept in {own_capture(spare)}." in said
+
+
+def test_the_exit_waits_for_a_warning_that_is_being_written(spare):
+    env = preloaded(quiet_file(), output="missing/out")
+    env["LD_PRELOAD"] += f":{PLAYER.with_name('libslow_warnings.so')}"
+    # Which thread takes the warning is a race, which the agent's own wins about every other time.
+    for _ in range(30):
+        assert survive_alone("launch gemm count=50", env).count("This process's capture goes to") == 1
+
+
 def test_with_nowhere_to_write_the_program_runs_on_and_is_told():
     env = {**preloaded(quiet_file(), output="missing/out", runtime_dir="/proc/none"), "TMPDIR": "/proc"}
     assert "The rest of the recording is lost" in survive_alone("launch gemm count=50", env)

@@ -4,3 +4,7 @@ add_library(player_library SHARED player/library/finale.cpp)
 set_target_properties(player_library PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 target_link_libraries(player PRIVATE player_library simulated_cuda Threads::Threads ${CMAKE_DL_LIBS})
 add_dependencies(player simulated_cupti)
+
+add_library(slow_warnings SHARED slow_warnings.c)
+set_target_properties(slow_warnings PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+target_compile_options(slow_warnings PRIVATE -fno-sanitize=all)
