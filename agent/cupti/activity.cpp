@@ -43,6 +43,7 @@ constexpr CUpti_ActivityKind kMemoryKinds[] = {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI
 constexpr std::size_t kBufferBytes = 1U << 20U;
 constexpr int kMostBuffers = 256;
 constexpr std::uint32_t kFirstVersionToSurviveRefusal = 27;
+constexpr std::uint32_t kFirstVersionWithBuffersPerThread = 130000;
 constexpr std::size_t kBatchRecords = 128;
 
 struct State {
@@ -50,8 +51,9 @@ struct State {
   Consumer* consumer = nullptr;
   std::vector<std::uint32_t> correlated_calls;
   std::atomic<bool> may_refuse = false;
+  std::atomic<bool> has_buffers_per_thread = false;
   std::atomic<int> lent = 0;
-  BufferPace pace;
+  BufferPace shared_pace;
   std::array<std::atomic<void*>, 2> spare{};
 };
 
@@ -124,6 +126,14 @@ std::size_t take_dropped_count() {
   return dropped;
 }
 
+std::size_t records_for_buffer() {
+  // Small buffers must not use up the cap, past which records are dropped.
+  if (state().lent > kMostBuffers / 2) return BufferPace::kAsManyAsFit;
+  // A thread asks for its own buffer, which fills at that thread's pace alone.
+  static constinit thread_local BufferPace own_pace;
+  return (state().has_buffers_per_thread ? own_pace : state().shared_pace).records_for_buffer(steady_ns());
+}
+
 void CUPTIAPI lend_buffer(std::uint8_t** buffer, std::size_t* size, std::size_t* most_records) noexcept {
   *buffer = nullptr;
   *size = 0;
@@ -139,7 +149,7 @@ void CUPTIAPI lend_buffer(std::uint8_t** buffer, std::size_t* size, std::size_t*
   ++state().lent;
   *buffer = static_cast<std::uint8_t*>(pages);
   *size = kBufferBytes;
-  *most_records = state().pace.records_for_buffer(steady_ns());
+  *most_records = records_for_buffer();
 }
 
 void CUPTIAPI take_buffer(CUcontext, std::uint32_t, std::uint8_t* buffer, std::size_t size,
@@ -172,6 +182,7 @@ void switch_all(bool on) {
 
 void start(std::span<const std::uint32_t> correlated_calls) {
   state().may_refuse = load_cupti().version >= kFirstVersionToSurviveRefusal;
+  state().has_buffers_per_thread = load_cupti().version >= kFirstVersionWithBuffersPerThread;
   api().cuptiActivityRegisterCallbacks(lend_buffer, take_buffer);
   api().cuptiActivityEnable(kKernelKind);
   state().correlated_calls.assign(correlated_calls.begin(), correlated_calls.end());

@@ -64,11 +64,13 @@ def test_a_kill_in_full_flight_leaves_the_earlier_launches():
     assert launches(report)["gemm"] == 40 and not report["complete"]
 
 
-def test_a_kill_on_a_gpu_that_is_never_idle_leaves_the_earlier_times():
+@pytest.mark.parametrize("burst", [1, 50_000], ids=["alone", "after-another-threads-burst"])
+def test_a_kill_on_a_gpu_that_is_never_idle_leaves_the_earlier_times(burst):
     # Each pass waits for one kernel while the other stream's is unfinished, as when the CPU runs ahead.
     step = "launch gemm stream=a; sync stream=b; launch gemm stream=b; sync stream=a"
-    file = quiet_file({"gemm": kernel(takes_ms=10)})
-    script = f"launch gemm stream=b; sleep 5; repeat 200 {{ {step} }}; kill 9"
+    file = quiet_file({"gemm": kernel(takes_ms=10), "softmax": kernel()})
+    steady = f"launch gemm stream=b; sleep 5; repeat 200 {{ {step} }}; kill 9"
+    script = f"launch softmax count={burst}; threads 1 {{ {steady} }}"
     with running(PLAYER, script, env=preloaded(file, output="out")) as program:
         finish(program, status=-signal.SIGKILL)
     assert timed(kernel_named(report_of("out.lgap"), "gemm")) >= 200
