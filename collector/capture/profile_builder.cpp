@@ -21,6 +21,11 @@ bool comes_before(const Stream* left, const Stream* right) {
 
 bool is_simulated(const Device& device) { return device.name.ends_with(" (simulated)"); }
 
+// A process that launched nothing names no device.
+bool used_the_simulator(const Stream* stream) {
+  return stream->cupti_path.find("/lightgap/simulator/libcupti.") != std::string::npos;
+}
+
 }  // namespace
 
 struct ProfileBuilder::State {
@@ -62,7 +67,8 @@ Profile ProfileBuilder::build() const {
   ProfileMerger merger;
   assemble(streams, merger);
   Profile& profile = merger.profile();
-  if (std::any_of(profile.devices.begin(), profile.devices.end(), is_simulated))
+  if (std::any_of(profile.devices.begin(), profile.devices.end(), is_simulated) ||
+      std::any_of(streams.begin(), streams.end(), used_the_simulator))
     profile.source = Source::simulated;
   profile.complete =
       state_->losses.empty() &&

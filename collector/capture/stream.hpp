@@ -62,6 +62,7 @@ struct Stream {
   std::uint64_t id = 0;
   std::optional<Process> process;  // A collector's own stream has none: it holds only notes.
   OptionList options;
+  std::string cupti_path;
   std::optional<StreamTotals> totals;
   std::map<std::uint32_t, Device> devices;
   std::unordered_map<std::uint32_t, StreamKernel> kernels;

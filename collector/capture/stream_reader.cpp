@@ -122,6 +122,7 @@ void StreamReader::read_definitions(wire::Chunk::Reader chunk) {
   if (chunk.getKernels().size() > 0 || chunk.getSites().size() > 0) destinations_.clear();
   if (chunk.hasProcess()) {
     stream_.process = read_process(chunk.getProcess());
+    stream_.cupti_path = view(chunk.getProcess().getCuptiPath());
     stream_.options = read_options(chunk.getProcess());
   }
   for (const auto device : chunk.getDevices()) stream_.devices[device.getId()] = read_device(device);

@@ -162,6 +162,12 @@ def test_a_run_that_captured_nothing_says_why(options, note):
     assert note in note_ids(report_of("run.lgap"))
 
 
+def test_a_simulated_capture_without_launches_still_says_that_it_is_simulated():
+    run("-o", "run", script="sync")
+    report = report_of("run.lgap")
+    assert report["devices"] == [] and report["source"] == "simulated"
+
+
 def test_a_full_disk_costs_neither_the_program_nor_the_report():
     Path("full.lgap").symlink_to("/dev/full")
     result = run("-f", "-o", "full", "--report", "run.json", script=STEP + "; print done")
