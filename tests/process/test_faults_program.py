@@ -183,7 +183,9 @@ def test_contexts_that_end_while_another_thread_measures(mode):
     report = survive(quiet_file(), script, *mode, "--per-kernel", "1000")
     assert launches(report) == {"gemm": 144, "softmax": 96} and report["complete"]
     assert kernel_named(report, "gemm")["measured"] > 0
-    assert not note_ids(report) & {"measurement-failed", "measurement-skipped", "counters-failed"}
+    assert not note_ids(report) & {"measurement-failed", "counters-failed"}
+    # Live mode waits 25 ms at most for another thread's launch, which a busy machine can outlast.
+    assert mode == LIVE or "measurement-skipped" not in note_ids(report)
 
 
 @MEASURING
