@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "agent/context/python_frames.hpp"
 #include "agent/context/stack_table.hpp"
 #include "agent/support/hash.hpp"
 #include "agent/support/pages.hpp"
@@ -15,6 +14,17 @@ namespace {
 
 // The engine runs each node inside a call of this name, where it also sums and reshapes the node's results.
 constexpr std::string_view kEvaluation = "autograd::engine::evaluate_function: ";
+
+constexpr std::string_view kAten = "aten::";
+
+// Two calls in three are of these, which launch nothing themselves, so their inputs are not worth reading.
+[[gnu::flatten]] bool only_views_or_allocates(std::string_view aten_name) {
+  return aten_name == "as_strided" || aten_name == "view" || aten_name == "t" || aten_name == "transpose" ||
+         aten_name == "empty" || aten_name == "empty_strided" || aten_name == "empty_like" ||
+         aten_name == "reshape" || aten_name == "_unsafe_view" || aten_name == "_reshape_alias" ||
+         aten_name == "select" || aten_name == "slice" || aten_name == "narrow" || aten_name == "permute" ||
+         aten_name == "expand" || aten_name == "unsqueeze" || aten_name == "squeeze" || aten_name == "detach";
+}
 
 // What the forward pass leaves for the backward one. The oldest entries are overwritten.
 class ForwardPasses {
@@ -67,8 +77,7 @@ class ForwardPasses {
 
 }  // namespace
 
-OperatorStack* OperatorStack::made_for_this_thread(const TorchLibrary& torch) noexcept try {
-  if (mine != nullptr) return mine;
+OperatorStack* OperatorStack::make(const TorchLibrary& torch) noexcept try {
   static const pthread_key_t at_thread_exit = [] {
     pthread_key_t key{};
     pthread_key_create(&key, [](void*) {
@@ -93,13 +102,13 @@ OperatorStack::Call* OperatorStack::push(Address record, std::string_view name) 
   Call& call = calls_[depth_++];
   call.record = record;
   call.name_length = static_cast<std::uint32_t>(name.copy(call.name.data(), call.name.size()));
-  call.path_hash = mix(outer.path_hash, hash_of(call.name_text()));
+  call.path_hash = 0;
   call.inputs_begin = call.inputs_end = outer.inputs_end;
   call.has_launched = false;
-  call.is_atens = name.starts_with("aten::");
+  call.is_atens = name.starts_with(kAten);
   call.is_differentiated = outer.is_differentiated;
   // No Python runs between one of ATen's operators and those that it is made of.
-  call.stack = outer.is_atens ? outer.stack : nullptr;
+  call.python = outer.is_atens ? outer.python : python_frames::Reading{};
   call.node = outer.node;
   return &call;
 }
@@ -119,18 +128,19 @@ void OperatorStack::start_operator(TorchLibrary& torch, Address record) {
     return;
   }
   if (call->is_atens) torch.study(record);
-  const TorchLibrary::Packed inputs =
-      torch.pack_inputs(record, std::span(words_).subspan(call->inputs_begin));
-  call->inputs_end += static_cast<std::uint32_t>(inputs.words);
+  if (!call->is_atens || !only_views_or_allocates(name.substr(kAten.size()))) {
+    call->inputs_end +=
+        static_cast<std::uint32_t>(torch.pack_inputs(record, std::span(words_).subspan(call->inputs_begin)));
+  }
   const std::int64_t sequence = torch.sequence_of(record).number;
   if (sequence < 0) return;
   call->is_differentiated = true;
   // Tracing a model for torch.compile would fill the table with the compiler's own stacks.
-  if (inputs.is_off_gpu) return;
-  if (call->stack == nullptr) call->stack = python_frames::current();
+  if (torch.is_off_gpu(record)) return;
+  if (call->python.stack == nullptr) call->python = python_frames::renewed({});
+  const PythonStack* stack = call->python.stack;
   // A second derivative leads to the same line as the first.
-  const PythonStack* stack =
-      call->stack == nullptr && call->node != nullptr ? call->node->forward_stack : call->stack;
+  if (stack == nullptr && call->node != nullptr) stack = call->node->forward_stack;
   ForwardPasses::of_process().remember(thread_, sequence, stack);
 }
 
@@ -157,17 +167,25 @@ void OperatorStack::end(Address record) noexcept {
 
 OperatorStack::Origin OperatorStack::origin() const {
   const Call& innermost = calls_[depth_ - 1];
-  if (innermost.node == nullptr) return {nullptr, python_frames::current(), std::span(calls_).first(depth_)};
+  if (innermost.node == nullptr)
+    return {nullptr, python_frames::renewed(innermost.python).stack, std::span(calls_).first(depth_)};
   const PythonStack* stack = python_frames::current(innermost.node->python_depth);
   // A checkpoint runs part of the forward pass again, from Python, inside whichever node needs it first.
   const bool is_recomputed = innermost.is_differentiated && stack != nullptr;
   return {is_recomputed ? nullptr : innermost.node, stack, {innermost.node + 1, &innermost + 1}};
 }
 
+std::uint64_t OperatorStack::hash_of_path(std::size_t depth) const {
+  if (depth == 0) return 0;
+  const Call& call = calls_[depth - 1];
+  if (call.path_hash == 0) call.path_hash = mix(hash_of_path(depth - 1), hash_of(call.name_text()));
+  return call.path_hash;
+}
+
 std::uint64_t OperatorStack::hash_of_context() const {
   const Call& innermost = calls_[depth_ - 1];
   const Origin from = origin();
-  std::uint64_t hash = mix(innermost.path_hash + (innermost.has_launched ? 1 : 0), bits_of(from.stack));
+  std::uint64_t hash = mix(hash_of_path(depth_) + (innermost.has_launched ? 1 : 0), bits_of(from.stack));
   if (from.node != nullptr) hash = mix(hash, bits_of(from.node->forward_stack));
   for (const std::int64_t word : inputs_of(innermost)) hash = mix(hash, static_cast<std::uint64_t>(word));
   return hash;

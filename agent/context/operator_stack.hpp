@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "agent/context/context.hpp"
+#include "agent/context/python_frames.hpp"
 #include "agent/context/torch_library.hpp"
 #include "schema/limits.hpp"
 
@@ -18,7 +19,9 @@ class OperatorStack {
   // Null if the thread has run no operator.
   static OperatorStack* of_this_thread() noexcept { return mine; }
   // Null if memory has run out.
-  static OperatorStack* made_for_this_thread(const TorchLibrary& torch) noexcept;
+  static OperatorStack* made_for_this_thread(const TorchLibrary& torch) noexcept {
+    return mine != nullptr ? mine : make(torch);
+  }
 
   void start_operator(TorchLibrary& torch, Address call);
   void start_backward_node(const TorchLibrary& torch, Address call);
@@ -37,14 +40,14 @@ class OperatorStack {
 
   struct Call {
     Address record;
-    std::uint64_t path_hash;
+    mutable std::uint64_t path_hash;  // 0 until a launch asks for it, as few calls see one.
     std::uint32_t inputs_begin;
     std::uint32_t inputs_end;
     bool has_launched;
     bool is_atens;
     bool is_differentiated;  // It, or a call around it within the same backward node, has a sequence number.
-    const PythonStack* stack;  // If it is differentiated.
-    const Call* node;          // The backward node that it is, or is inside.
+    python_frames::Reading python;  // If it is differentiated.
+    const Call* node;               // The backward node that it is, or is inside.
     std::uint32_t name_length;
     std::array<char, limits::kFunctionNameBytes> name;
 
@@ -63,8 +66,10 @@ class OperatorStack {
     std::span<const Call> operators;
   };
 
+  static OperatorStack* make(const TorchLibrary& torch) noexcept;
   Call* push(Address record, std::string_view name);
   Origin origin() const;
+  std::uint64_t hash_of_path(std::size_t depth) const;
   std::span<const std::int64_t> inputs_of(const Call& call) const {
     return std::span(words_).subspan(call.inputs_begin, call.inputs_end - call.inputs_begin);
   }

@@ -17,6 +17,15 @@ bool find_interpreter();
 const PythonStack* current(std::uint32_t outermost = 0);
 std::uint32_t depth();
 
+struct Reading {
+  const PythonStack* stack = nullptr;
+  std::uint64_t place = 0;  // Stands for the innermost frame and its instruction.
+};
+
+// The whole stack. `earlier` is empty, or from the start of a call into C that has not yet returned. Unless
+// that call has gone back into Python, nothing has moved since, and no frame is read again.
+Reading renewed(const Reading& earlier);
+
 // Why an interpreter's frames are not read. Empty if they are, or there is none.
 std::string refusal();
 

@@ -27,11 +27,15 @@ struct TorchLibrary::Callback {
 // c10::IValue. Tags above `integer` differ between versions.
 struct TorchLibrary::Value {
   enum Tag : std::uint32_t { none = 0, tensor = 1, integer = 5, last_list = 20, last = 40 };
+  static constexpr int kListItems = 16;  // In c10::detail::ListImpl: a vector's begin and end.
 
   std::int64_t payload;
   std::uint32_t tag;
 
   Address object() const { return reinterpret_cast<Address>(payload); }
+  std::span<const Value> list_items() const {
+    return {value_at<const Value*>(object() + kListItems), value_at<const Value*>(object() + kListItems + 8)};
+  }
   // The others above `integer` hold a pointer, or in a device's case come after the lists.
   bool is_boolean() const { return tag > integer && tag <= 12 && (payload == 0 || payload == 1); }
 };
@@ -49,8 +53,6 @@ constexpr int kTensorElements = 96;
 constexpr int kTensorType = 104;
 constexpr int kTensorDevice = 106;
 constexpr int kTensorHasDevice = 108;
-
-constexpr int kListItems = 16;  // In c10::detail::ListImpl: a vector's begin and end.
 
 constexpr std::int8_t kCudaDevice = 1;
 constexpr int kMostStudied = 256;
@@ -123,7 +125,7 @@ class TorchLibrary::Packer {
  public:
   Packer(TorchLibrary& torch, std::span<std::int64_t> words) : torch_(torch), words_(words) {}
 
-  Packed pack(std::span<const Value> inputs) {
+  std::size_t pack(std::span<const Value> inputs) {
     for (const Value& input : inputs) {
       if (const auto tensor = dense_tensor(input)) {
         put(InputKind::tensor);
@@ -132,27 +134,19 @@ class TorchLibrary::Packer {
                  (input.tag == Value::integer && is_kept(input.payload, inputs.size()))) {
         put(InputKind::integer);
         put(input.payload);
-      } else if (input.tag > Value::integer && torch_.is_list(input)) {
-        put_list({value_at<const Value*>(input.object() + kListItems),
-                  value_at<const Value*>(input.object() + kListItems + 8)});
+      } else if (torch_.is_list(input)) {
+        put_list(input.list_items());
       } else {
         put(InputKind::other);
       }
     }
-    return {used_ <= words_.size() ? used_ : 0, has_tensor_ && !has_gpu_tensor_};
+    return used_ <= words_.size() ? used_ : 0;
   }
 
  private:
-  // Not a sparse, nested or undefined one, which are other classes.
   std::optional<DenseTensor> dense_tensor(const Value& value) {
-    if (value.tag != Value::tensor) return std::nullopt;
-    const int at = torch_.sizes_in(value.object());
-    if (at <= kUnknown || value_at<Address>(value.object()) != torch_.dense_tensor_class_)
-      return std::nullopt;
-    has_tensor_ = true;
-    has_gpu_tensor_ =
-        has_gpu_tensor_ || value_at<std::int8_t>(value.object() + at + kTensorDevice) == kCudaDevice;
-    return tensor_from(value.object() + at);
+    const Address rank_field = torch_.rank_field_of(value);
+    return rank_field != nullptr ? tensor_from(rank_field) : std::nullopt;
   }
 
   void put(std::int64_t word) {
@@ -204,8 +198,6 @@ class TorchLibrary::Packer {
   TorchLibrary& torch_;
   std::span<std::int64_t> words_;
   std::size_t used_ = 0;
-  bool has_tensor_ = false;
-  bool has_gpu_tensor_ = false;
 };
 
 TorchLibrary* TorchLibrary::find() {
@@ -287,9 +279,8 @@ TorchLibrary::Sequence TorchLibrary::sequence_of(Address call) const {
   return {value_at<std::int64_t>(call + at), value_at<std::uint64_t>(call + at + kCallForwardThread)};
 }
 
-int TorchLibrary::sizes_in(Address tensor) {
-  int at = sizes_at_.load(std::memory_order_relaxed);
-  if (at != kUnknown || !is_readable(tensor) || value_at<Address>(tensor) != dense_tensor_class_) return at;
+[[gnu::noinline]] void TorchLibrary::find_sizes_in(Address tensor) {
+  if (!is_readable(tensor) || value_at<Address>(tensor) != dense_tensor_class_) return;
   bool is_too_small = false;
   const int found = only_offset(40, 88, [&](int offset) {
     const Address field = tensor + offset;
@@ -300,31 +291,59 @@ int TorchLibrary::sizes_in(Address tensor) {
     is_too_small = is_too_small || read->elements < 2;
     return read->elements >= 2;
   });
+  int unknown = kUnknown;
   if (found != 0 || (!is_too_small && ++tensors_studied_ == kMostStudied))
-    sizes_at_.compare_exchange_strong(at, found != 0 ? found : kGivenUp);
-  return sizes_at_;
+    sizes_at_.compare_exchange_strong(unknown, found != 0 ? found : kGivenUp);
+}
+
+// Null unless it is a dense tensor. A sparse, nested or undefined one is of another class.
+Address TorchLibrary::rank_field_of(const Value& value) {
+  if (value.tag != Value::tensor) return nullptr;
+  if (sizes_at_.load(std::memory_order_relaxed) == kUnknown) find_sizes_in(value.object());
+  const int at = sizes_at_.load(std::memory_order_relaxed);
+  return at > kUnknown && value_at<Address>(value.object()) == dense_tensor_class_ ? value.object() + at
+                                                                                   : nullptr;
+}
+
+[[gnu::noinline]] void TorchLibrary::find_list_tag_in(const Value& value) {
+  if (value.tag > Value::last_list || !(is_integer_list_(&value) || is_tensor_list_(&value))) return;
+  const Address items = value.object() + Value::kListItems;
+  const std::int64_t bytes =
+      is_readable(items, 16) ? value_at<std::int64_t>(items + 8) - value_at<std::int64_t>(items) : -1;
+  const bool looks_right =
+      bytes >= 0 && bytes % std::int64_t{sizeof(Value)} == 0 &&
+      (bytes == 0 || is_readable(value_at<Address>(items), static_cast<std::size_t>(bytes)));
+  if (bytes != 0) list_tag_ = looks_right ? static_cast<int>(value.tag) : kGivenUp;
 }
 
 bool TorchLibrary::is_list(const Value& value) {
-  if (list_tag_.load(std::memory_order_relaxed) == kUnknown && value.tag <= Value::last_list &&
-      (is_integer_list_(&value) || is_tensor_list_(&value))) {
-    const Address items = value.object() + kListItems;
-    const std::int64_t bytes =
-        is_readable(items, 16) ? value_at<std::int64_t>(items + 8) - value_at<std::int64_t>(items) : -1;
-    const bool looks_right =
-        bytes >= 0 && bytes % std::int64_t{sizeof(Value)} == 0 &&
-        (bytes == 0 || is_readable(value_at<Address>(items), static_cast<std::size_t>(bytes)));
-    if (bytes != 0) list_tag_ = looks_right ? static_cast<int>(value.tag) : kGivenUp;
-  }
+  if (value.tag <= Value::integer) return false;
+  if (list_tag_.load(std::memory_order_relaxed) == kUnknown) find_list_tag_in(value);
   return list_tag_.load(std::memory_order_relaxed) == static_cast<int>(value.tag);
 }
 
-TorchLibrary::Packed TorchLibrary::pack_inputs(Address call, std::span<std::int64_t> words) {
+std::span<const TorchLibrary::Value> TorchLibrary::inputs_of(Address call) const {
   const int at = sequence_at_.load(std::memory_order_relaxed);
   if (at <= kUnknown) return {};
-  return Packer(*this, words.first(std::min(words.size(), limits::kInputWords)))
-      .pack({value_at<const Value*>(call + at + kCallInputs),
-             value_at<std::size_t>(call + at + kCallInputCount)});
+  return {value_at<const Value*>(call + at + kCallInputs),
+          value_at<std::size_t>(call + at + kCallInputCount)};
+}
+
+[[gnu::flatten]] std::size_t TorchLibrary::pack_inputs(Address call, std::span<std::int64_t> words) {
+  return Packer(*this, words.first(std::min(words.size(), limits::kInputWords))).pack(inputs_of(call));
+}
+
+bool TorchLibrary::is_off_gpu(Address call) {
+  bool has_tensor = false;
+  for (const Value& input : inputs_of(call)) {
+    for (const Value& item : is_list(input) ? input.list_items() : std::span(&input, 1)) {
+      const Address rank_field = rank_field_of(item);
+      if (rank_field == nullptr) continue;
+      if (value_at<std::int8_t>(rank_field + kTensorDevice) == kCudaDevice) return false;
+      has_tensor = true;
+    }
+  }
+  return has_tensor;
 }
 
 }  // namespace lightgap::agent

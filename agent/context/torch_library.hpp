@@ -25,11 +25,6 @@ class TorchLibrary {
     std::uint64_t forward_thread = 0;
   };
 
-  struct Packed {
-    std::size_t words = 0;    // 0 if the inputs are unknown or do not fit.
-    bool is_off_gpu = false;  // There are tensors, and all are elsewhere, or are a compiler's stand-ins.
-  };
-
   // Null until the program has loaded PyTorch.
   static TorchLibrary* find();
 
@@ -48,8 +43,10 @@ class TorchLibrary {
     if (sequence_at_.load(std::memory_order_relaxed) == kUnknown) find_sequence_in(call);
   }
   Sequence sequence_of(Address call) const;
-  // Writes PackedInputs.
-  Packed pack_inputs(Address call, std::span<std::int64_t> words);
+  // Writes PackedInputs, and returns their length: 0 if they are unknown or do not fit.
+  std::size_t pack_inputs(Address call, std::span<std::int64_t> words);
+  // There are tensors, and all are elsewhere, or are a compiler's stand-ins.
+  bool is_off_gpu(Address call);
 
  private:
   struct Callback;
@@ -61,7 +58,10 @@ class TorchLibrary {
 
   explicit TorchLibrary(void* library);
   void find_sequence_in(Address call);
-  int sizes_in(Address tensor);
+  void find_sizes_in(Address tensor);
+  void find_list_tag_in(const Value& value);
+  std::span<const Value> inputs_of(Address call) const;
+  Address rank_field_of(const Value& value);
   bool is_list(const Value& value);
 
   std::uint64_t (*add_callback_)(Callback) = nullptr;

@@ -1,38 +1,26 @@
-"""Prints the CPU nanoseconds of one launch, or one PyTorch step, made from under 50 Python frames.
+"""Launches kernels from under 50 Python frames. For each line of input, prints a step's CPU nanoseconds.
 
-deep_launches.py driver | pytorch | pytorch-profiler
+deep_launches.py driver | operator | training [profiler | callback]
 """
 
 import contextlib
 import ctypes
+import os
 import sys
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 FRAMES = 50
-ROUNDS = 25
 
 
-def least_ns(work: Callable[[], object], repeats: int, clock: Callable[[], int]) -> float:
-    """Of several rounds, since other work on the machine only adds to one."""
-    rounds = []
-    for _ in range(ROUNDS):
-        start = clock()
-        for _ in range(repeats):
-            work()
-        rounds.append((clock() - start) / repeats)
-    return min(rounds)
+class Job(NamedTuple):
+    step: Callable[[], object]
+    steps_in_a_round: int
+    own_frames: int  # At a typical launch.
 
 
-def under_frames(count: int, work: Callable[[], float]) -> float:
-    """Each frame is of another function, as in a real program."""
-    for number in range(count):
-        work = eval(compile("lambda: inner()", f"/site/model/layer_{number}.py", "eval"), {"inner": work})
-    return work()
-
-
-def driver_launch_ns() -> float:
+def driver() -> Job:
     cuda = ctypes.CDLL("libcuda.so.1")
     context, module, function = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_void_p()
     cuda.cuInit(0)
@@ -41,12 +29,17 @@ def driver_launch_ns() -> float:
     cuda.cuModuleLoadData(ctypes.byref(module), b"image")
     cuda.cuModuleGetFunction(ctypes.byref(function), module, b"kernel")
     arguments = function, 1, 1, 1, 32, 1, 1, 0, None, None, None
-    return under_frames(
-        FRAMES - 6, lambda: least_ns(lambda: cuda.cuLaunchKernel(*arguments), 2000, time.thread_time_ns)
-    )
+    return Job(lambda: cuda.cuLaunchKernel(*arguments), 2000, 1)
 
 
-def pytorch_step_ns(with_profiler: bool) -> float:
+def operator() -> Job:
+    import torch
+
+    left, right = torch.zeros(2, 16, 64, device="cuda"), torch.zeros(64, device="cuda")
+    return Job(lambda: left + right, 200, 1)
+
+
+def training() -> Job:
     import torch
 
     layer = torch.nn.TransformerEncoderLayer(
@@ -61,15 +54,57 @@ def pytorch_step_ns(with_profiler: bool) -> float:
         optimiser.step()
         optimiser.zero_grad()
 
-    step()
-    profiler: Any = (
-        torch.profiler.profile(with_stack=True, record_shapes=True)
-        if with_profiler
-        else contextlib.nullcontext()
-    )
-    # The process's time has autograd's thread in it. A profiler's work after its last step is left out.
-    with profiler:
-        return under_frames(FRAMES - 18, lambda: least_ns(step, 4, time.process_time_ns))
+    return Job(step, 2, 11)
 
 
-print(driver_launch_ns() if sys.argv[1] == "driver" else pytorch_step_ns(sys.argv[1] == "pytorch-profiler"))
+def profiler() -> Any:
+    import torch
+
+    return torch.profiler.profile(with_stack=True, record_shapes=True)
+
+
+def callback() -> Any:
+    """What any tool pays to be shown operators and their inputs: a callback with no function to call."""
+
+    class RecordFunctionCallback(ctypes.Structure):
+        _fields_ = (
+            ("start_and_end", ctypes.c_void_p * 2),
+            ("probability", ctypes.c_double),
+            ("scopes", ctypes.c_bool * 10),
+            ("needs_inputs", ctypes.c_bool),
+        )
+
+    add = ctypes.CDLL("libtorch_cpu.so")["_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE"]
+    add(RecordFunctionCallback(probability=1, scopes=(True,), needs_inputs=True))
+    return contextlib.nullcontext()
+
+
+def time_rounds(job: Job) -> None:
+    while sys.stdin.readline():
+        # Other processes have had the caches.
+        job.step()
+        # The process's time has autograd's thread in it.
+        start = time.process_time_ns()
+        for _ in range(job.steps_in_a_round):
+            job.step()
+        print((time.process_time_ns() - start) / job.steps_in_a_round, flush=True)
+
+
+def under_frames(count: int, work: Callable[[], None]) -> None:
+    """Each frame is of another function, as in a real program."""
+    for number in range(count):
+        work = eval(compile("lambda: inner()", f"/site/model/layer_{number}.py", "eval"), {"inner": work})
+    work()
+
+
+def main(name: str, watcher: str = "") -> None:
+    job = {"driver": driver, "operator": operator, "training": training}[name]()
+    job.step()
+    with {"": contextlib.nullcontext, "profiler": profiler, "callback": callback}[watcher]():
+        under_frames(FRAMES - job.own_frames - 5, lambda: time_rounds(job))
+        # A profiler's work after its last step takes minutes, and is not counted.
+        if watcher:
+            os._exit(0)
+
+
+main(*sys.argv[1:])
