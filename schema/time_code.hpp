@@ -7,6 +7,7 @@
 // Both sides start afresh in each chunk, and every constant here is part of the format.
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <cstring>
@@ -69,10 +70,21 @@ class BitWriter {
   unsigned waiting_count_ = 0;
 };
 
-// Past the end it reads zeros.
 class BitReader {
  public:
-  explicit BitReader(std::span<const std::uint8_t> bytes) : bytes_(bytes) {}
+  // Zeros, of which a reader takes at most this many for one row.
+  static constexpr std::size_t kPadding = 64;
+
+  // `bytes` ends with the padding, which spares each read a check. Call ran_out() after each row.
+  explicit BitReader(std::span<const std::uint8_t> bytes)
+      : bytes_(bytes.data()), end_(8 * (bytes.size() - kPadding)) {}
+
+  // At least 57 bits.
+  std::uint64_t peek() const {
+    std::uint64_t word = 0;
+    std::memcpy(&word, bytes_ + position_ / 8, sizeof word);
+    return word >> position_ % 8;
+  }
 
   std::uint64_t get_whole() {
     const auto length = static_cast<unsigned>(get(5));
@@ -81,32 +93,29 @@ class BitReader {
     return low | get(32) << 32U;
   }
 
-  std::uint64_t get_rice(unsigned width) {
-    const std::uint64_t word = peek();
-    const unsigned high = std::countr_zero(word | 1U << kEscape);
-    if (high == kEscape) [[unlikely]] {
-      position_ += kEscape;
-      return get_whole();
-    }
+  // `word` is what peek() gave, and no escape.
+  std::uint64_t get_short_rice(std::uint64_t word, unsigned width) {
+    const std::uint64_t high = static_cast<unsigned>(__builtin_ctzll(word));
     position_ += high + 1 + width;
-    return std::uint64_t{high} << width | low_bits(word >> (high + 1), width);
+    const std::uint64_t unit = kUnits[width];
+    return high * unit + (word >> high >> 1U & (unit - 1));
   }
 
-  bool ran_out() const { return position_ > 8 * bytes_.size(); }
+  std::uint64_t get_rice(unsigned width) {
+    if (const std::uint64_t word = peek(); low_bits(word, kEscape) != 0) return get_short_rice(word, width);
+    position_ += kEscape;
+    return get_whole();
+  }
+
+  bool ran_out() const { return position_ > end_; }
 
  private:
-  // At least 57 bits.
-  std::uint64_t peek() const {
-    const std::size_t at = position_ / 8;
-    std::uint64_t word = 0;
-    if (at + sizeof word <= bytes_.size()) [[likely]] {
-      std::memcpy(&word, &bytes_[at], sizeof word);
-    } else {
-      for (std::size_t next = at; next < bytes_.size(); ++next)
-        word |= std::uint64_t{bytes_[next]} << 8 * (next - at);
-    }
-    return word >> position_ % 8;
-  }
+  // Without BMI2, which not every host has, a shift by a variable takes three instructions.
+  static constexpr auto kUnits = [] {
+    std::array<std::uint32_t, 32> units{};
+    for (unsigned width = 0; width < units.size(); ++width) units[width] = 1U << width;
+    return units;
+  }();
 
   std::uint64_t get(unsigned count) {
     const std::uint64_t bits = low_bits(peek(), count);
@@ -114,7 +123,8 @@ class BitReader {
     return bits;
   }
 
-  std::span<const std::uint8_t> bytes_;
+  const std::uint8_t* bytes_;
+  std::size_t end_;
   std::size_t position_ = 0;
 };
 
@@ -123,14 +133,19 @@ class Forecast {
  public:
   // The first value's spread is guessed to be that value over 2 to the power of `steadiness`.
   void put(std::uint64_t value, unsigned steadiness, BitWriter& out) {
-    if (!started_) return out.put_whole(zigzag(start(value, steadiness)));
+    if (!has_started()) return out.put_whole(zigzag(start(value, steadiness)));
     out.put_rice(zigzag(value - mean_), width());
     learn(zigzag(value - mean_));
   }
 
   std::uint64_t get(unsigned steadiness, BitReader& in) {
-    if (!started_) return start(unzigzag(in.get_whole()), steadiness);
-    const std::uint64_t miss = in.get_rice(width());
+    std::uint64_t miss = 0;
+    if (const std::uint64_t word = in.peek(); (word & unary_bits_) != 0) [[likely]] {
+      miss = in.get_short_rice(word, width());
+    } else {
+      if (!has_started()) return start(unzigzag(in.get_whole()), steadiness);
+      miss = in.get_rice(width());
+    }
     const std::uint64_t value = mean_ + unzigzag(miss);
     learn(miss);
     return value;
@@ -139,28 +154,31 @@ class Forecast {
  private:
   static constexpr std::uint64_t kWidestSpread = 1U << 30U;
 
+  bool has_started() const { return unary_bits_ != 0; }
   // The place of the highest bit.
   unsigned width() const { return std::countl_zero(spread_ | 1U) ^ 31U; }
 
   std::uint64_t start(std::uint64_t value, unsigned steadiness) {
-    started_ = true;
+    unary_bits_ = low_bits(-1, kEscape);
     spread_ = std::min(zigzag(value) >> (steadiness + 1), kWidestSpread);
     return mean_ = value;
   }
 
   // One stray time, such as a pause of the host, must not spoil the forecasts after it.
   void learn(std::uint64_t miss) {
-    const std::uint64_t limit = std::min(8 * std::uint64_t{spread_} + 32, kWidestSpread);
-    const std::uint64_t limited = std::min(miss, limit) & ~std::uint64_t{1};
+    const std::uint64_t limit = 8 * std::uint64_t{spread_} + 32;
+    std::uint64_t size = miss / 2;
+    if (miss > limit || miss > kWidestSpread) [[unlikely]]
+      size = std::min(limit, kWidestSpread) / 2;
     // With no branch, since the sign is noise.
     const std::uint64_t sign = 0 - (miss & 1U);
-    mean_ += ((limited + 4) / 8 ^ sign) - sign;
-    spread_ = (3 * std::uint64_t{spread_} + limited + 1) / 4;
+    mean_ += ((size + 2) / 4 ^ sign) - sign;
+    spread_ = (3 * std::uint64_t{spread_} + 2 * size + 1) / 4;
   }
 
   std::uint64_t mean_ = 0;
-  std::uint32_t spread_ = 0;  // The running mean of the misses, in zigzag form.
-  bool started_ = false;
+  std::uint32_t spread_ = 0;      // The running mean of the misses, in zigzag form.
+  std::uint32_t unary_bits_ = 0;  // None before the first value, so that one test finds the usual case.
 };
 
 }  // namespace lightgap::time_code

@@ -1,5 +1,6 @@
 #include "schema/timing_columns.hpp"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstring>
@@ -41,6 +42,7 @@ class ColumnReader {
     }
     const kj::byte* next = next_;
     unsigned bits = 0;
+#pragma GCC unroll 4
     for (Timing& row : rows) {
       bits |= *next;
       set(row, *next++);
@@ -94,6 +96,7 @@ class Forecasts {
 
   Forecasts(std::span<const Timing> rows, std::uint64_t base_ns) {
     std::size_t site_bits = 0;
+#pragma GCC unroll 4
     for (const Timing& row : rows) site_bits |= row.site;
     sites_.resize(std::bit_ceil(std::min<std::size_t>({4 * rows.size(), site_bits + 1, 8192})));
     ends_ns_.fill(base_ns);
@@ -125,11 +128,6 @@ void put_time(std::uint64_t time_ns, unsigned tick_bits, Forecast& forecast, uns
   out.put_rice(zigzag(time_ns - (ticks << tick_bits)), 0);
 }
 
-std::uint64_t get_time(unsigned tick_bits, Forecast& forecast, unsigned steadiness, BitReader& in) {
-  const std::uint64_t ticks = forecast.get(steadiness, in);
-  return tick_bits == 0 ? ticks : (ticks << tick_bits) + unzigzag(in.get_rice(0));
-}
-
 std::uint64_t flags_of(const Timing& row) {
   return (row.measured ? 1U : 0U) | row.ranges_opened << 1U | (row.after_sync ? 1U << 7U : 0U) |
          (row.begins_graph ? 1U << 8U : 0U);
@@ -156,6 +154,28 @@ void decode_version_1(wire::Timings::Reader in, std::vector<Timing>& rows) {
   }
 }
 
+template <bool kHasTicks>
+[[gnu::flatten, gnu::noinline]] void decode_times(wire::Timings::Reader in, std::span<Timing> rows) {
+  std::vector<std::uint8_t> padded(in.getTimes().size() + BitReader::kPadding);
+  std::copy_n(in.getTimes().begin(), in.getTimes().size(), padded.data());
+  BitReader times(padded);
+  Forecasts forecasts(rows, in.getBaseNs());
+  const unsigned tick_bits = in.getTickBits() % 16;
+  const auto get_time = [&](Forecast& forecast, unsigned steadiness) {
+    const std::uint64_t ticks = forecast.get(steadiness, times);
+    return kHasTicks ? (ticks << tick_bits) + unzigzag(times.get_rice(0)) : ticks;
+  };
+  for (Timing& row : rows) {
+    Forecasts::OfSite& forecast = forecasts.of_site(row.site);
+    row.start_ns = get_time(forecast.gap, kGapSteadiness);
+    row.duration_ns = get_time(forecast.duration, kDurationSteadiness);
+    std::uint64_t& end_ns = forecasts.end_ns_of(row.stream);
+    row.start_ns += end_ns;
+    end_ns = row.start_ns + row.duration_ns;
+    if (times.ran_out()) ColumnReader::ends_early();
+  }
+}
+
 [[gnu::flatten]] void decode_version_2(wire::Timings::Reader in, std::vector<Timing>& rows) {
   ColumnReader(in.getSites()).fill(rows, [site = 0U](Timing& row, std::uint64_t step) mutable {
     row.site = site += static_cast<std::uint32_t>(unzigzag(step));
@@ -166,17 +186,7 @@ void decode_version_1(wire::Timings::Reader in, std::vector<Timing>& rows) {
   ColumnReader(in.getFlags()).fill(rows, [](Timing& row, std::uint64_t bits) {
     if (bits != 0) set_flags(row, bits);
   });
-  BitReader times({in.getTimes().begin(), in.getTimes().size()});
-  Forecasts forecasts(rows, in.getBaseNs());
-  const unsigned tick_bits = in.getTickBits() % 16;
-  for (Timing& row : rows) {
-    Forecasts::OfSite& forecast = forecasts.of_site(row.site);
-    std::uint64_t& end_ns = forecasts.end_ns_of(row.stream);
-    row.start_ns = end_ns + get_time(tick_bits, forecast.gap, kGapSteadiness, times);
-    row.duration_ns = get_time(tick_bits, forecast.duration, kDurationSteadiness, times);
-    end_ns = row.start_ns + row.duration_ns;
-  }
-  if (times.ran_out()) ColumnReader::ends_early();
+  in.getTickBits() % 16 != 0 ? decode_times<true>(in, rows) : decode_times<false>(in, rows);
 }
 
 }  // namespace
@@ -237,7 +247,7 @@ void encode_counts(std::span<const SiteCount> counts, wire::Chunk::Builder out) 
   std::vector<SiteCount> counts(size);
   const auto get_column = [&](auto SiteCount::*field) {
     std::uint64_t previous = 0;
-    for (SiteCount& count : counts) count.*field = previous += unzigzag(packed.get());
+    for (SiteCount& count : counts) count.*field = previous += unzigzag(packed.get_small());
   };
   get_column(&SiteCount::site);
   get_column(&SiteCount::launches);

@@ -33,6 +33,11 @@ void add_to_tree(Tree& tree, Id id, Entry entry) {
   if (id != 0) tree.emplace(id, std::move(entry));
 }
 
+void add_duration(std::uint64_t duration_ns, Durations& durations, SiteRecord& site) {
+  durations.add(duration_ns);
+  site.bands.add(static_cast<double>(static_cast<std::int64_t>(duration_ns)));
+}
+
 // An order that does not depend on which file or connection came first.
 bool comes_first(const ProcessBuilder* left, const ProcessBuilder* right) {
   const auto key = [](const ProcessRecord& record) {
@@ -110,15 +115,14 @@ void ProcessBuilder::set_range_time(Id range, RangeTime time) {
   known = {std::max(known.entries, time.entries), std::max(known.wall_ns, time.wall_ns)};
 }
 
-inline const ProcessBuilder::Destination& ProcessBuilder::destination_of(Id site) {
-  if (site < destinations_.size() && destinations_[site].work != nullptr) [[likely]]
-    return destinations_[site];
+ProcessBuilder::Destination& ProcessBuilder::destination_of(Id site) {
+  if (site < destinations_.size() && destinations_[site].work != nullptr) return destinations_[site];
   if (site > record_.sites.size()) return uncached_destination_ = look_up(site);
   if (site >= destinations_.size()) destinations_.resize(site + 1);
   return destinations_[site] = look_up(site);
 }
 
-[[gnu::noinline]] ProcessBuilder::Destination ProcessBuilder::look_up(Id id) {
+ProcessBuilder::Destination ProcessBuilder::look_up(Id id) {
   const auto site = record_.sites.find(id);
   if (site == record_.sites.end()) return {};
   const auto work = record_.work.find(site->second.work);
@@ -126,12 +130,16 @@ inline const ProcessBuilder::Destination& ProcessBuilder::destination_of(Id site
   const auto device = static_cast<Id>(work->second.kernel.device);
   Timeline*& timeline = open_timelines_[device];
   if (timeline == nullptr) timeline = &timelines_.emplace_back(device);
-  return {&site->second, &work->second, timeline, timeline->account_of(id, site->second, work->second),
+  return {&site->second,
+          &work->second,
+          timeline,
+          nullptr,
+          timeline->account_of(id, site->second, work->second),
           filter_.admits(site->second, work->second)};
 }
 
-inline void ProcessBuilder::add_one(const events::Operation& operation) {
-  const auto& [site, work, timeline, account, is_admitted] = destination_of(operation.site);
+[[gnu::noinline]] void ProcessBuilder::add_with_care(const events::Operation& operation) {
+  auto& [site, work, timeline, durations, account, is_admitted] = destination_of(operation.site);
   if (work == nullptr || operation.duration_ns > kLongestOperationNs) return add_unusable();
   ++site->traced;
   timeline->add(operation, account, observers_);
@@ -142,13 +150,29 @@ inline void ProcessBuilder::add_one(const events::Operation& operation) {
   if (site->burst == 0 && site->timed <= kRevocableLaunches) {
     site->earliest_ns.push_back(operation.duration_ns);
   } else if (is_admitted) {
-    (site->burst != 0 ? site->in_burst : work->kernel.durations).add(operation.duration_ns);
-    site->bands.add(static_cast<double>(static_cast<std::int64_t>(operation.duration_ns)));
+    durations = site->burst != 0 ? &site->in_burst : &work->kernel.durations;
+    add_duration(operation.duration_ns, *durations, *site);
   }
 }
 
 [[gnu::flatten]] void ProcessBuilder::add(std::span<const events::Operation> operations) {
-  for (const events::Operation& operation : operations) add_one(operation);
+  std::span<const Destination> known = sample_observer_ == nullptr ? destinations_ : std::span<Destination>();
+  for (const events::Operation& operation : operations) {
+    const std::uint64_t duration_ns = operation.duration_ns;
+    if (operation.site >= known.size() || known[operation.site].durations == nullptr || operation.measured ||
+        duration_ns > kLongestOperationNs) [[unlikely]] {
+      add_with_care(operation);
+      if (sample_observer_ == nullptr) known = destinations_;
+      continue;
+    }
+    const Destination& usual = known[operation.site];
+    SiteRecord& site = *usual.site;
+    ++site.traced;
+    usual.timeline->add(operation, usual.account, observers_);
+    ++site.timed;
+    site.timed_ns += duration_ns;
+    add_duration(duration_ns, *usual.durations, site);
+  }
 }
 
 bool ProcessBuilder::add(events::Measurement measurement) {

@@ -80,12 +80,13 @@ class ProcessBuilder {
     SiteRecord* site = nullptr;
     events::Work* work = nullptr;
     Timeline* timeline = nullptr;
+    Durations* durations = nullptr;  // Null while any launch may yet be revoked, or if it is filtered out.
     Timeline::Account account = 0;
     bool is_admitted = true;  // By the filter.
   };
 
-  const Destination& destination_of(events::Id site);
-  void add_one(const events::Operation& operation);
+  Destination& destination_of(events::Id site);
+  void add_with_care(const events::Operation& operation);
   Destination look_up(events::Id site);
 
   ProcessRecord record_;

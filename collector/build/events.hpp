@@ -41,7 +41,6 @@ struct Site {
 struct Operation {
   std::uint64_t start_ns = 0;
   std::uint64_t duration_ns = 0;
-  std::uint64_t call_ns = 0;  // When the host made the launching call. 0 if unknown.
   Id site = 0;
   std::uint32_t stream = 0;
   std::uint32_t graph_launch = 0;  // The same for all nodes of one launch of a graph. 0 if unknown.

@@ -9,7 +9,7 @@ Observers make_observers(const ProcessRecord& record, const BuildOptions& option
   Observers observers;
   observers.push_back(make_chain_finder());
   if (options.find_steps) observers.push_back(make_step_observer(record, options.filter.steps));
-  observers.push_back(std::make_unique<SuccessionObserver>());
+  observers.push_back(std::make_unique<SuccessionObserver>(record));
   return observers;
 }
 

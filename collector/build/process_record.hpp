@@ -18,10 +18,10 @@ struct SiteRecord : events::Site {
   std::uint64_t traced = 0;
   std::uint64_t timed = 0;  // Traced, and not measured.
   std::uint64_t timed_ns = 0;
+  DurationBands bands;  // Of all but the earliest.
   // The durations that a tuning may yet take away. All others go straight to the kernel.
   Durations in_burst;
   std::vector<std::uint64_t> earliest_ns;  // Outside bursts, where only lead-ins are taken away.
-  DurationBands bands;                     // Of all but the earliest.
 };
 
 struct ProcessRecord {

@@ -7,6 +7,7 @@
 namespace lightgap {
 
 void SuccessionObserver::on_operations(std::span<const ObservedOperation> operations) {
+  if (record_.frames.empty()) return;
   events::Id before = previous_;
   for (const ObservedOperation& seen : operations) {
     const events::Id frame = seen.site.context;

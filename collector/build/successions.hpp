@@ -12,6 +12,8 @@ namespace lightgap {
 
 class SuccessionObserver final : public Observer {
  public:
+  explicit SuccessionObserver(const ProcessRecord& record) : record_(record) {}
+
   std::unique_ptr<Observer> copy() const override { return std::make_unique<SuccessionObserver>(*this); }
   void on_operations(std::span<const ObservedOperation> operations) override;
   void conclude(const ProcessRecord& record, ProfileIndices& indices, Profile& profile) override;
@@ -22,6 +24,7 @@ class SuccessionObserver final : public Observer {
 
   void count(events::Id before, events::Id frame);
 
+  const ProcessRecord& record_;
   std::vector<Successors> successors_;  // By frame.
   events::Id previous_ = 0;
 };

@@ -52,7 +52,13 @@ void Timeline::finish(const Observers& observers) {
 
 void Timeline::sweep_down_to(std::size_t remaining, const Observers& observers) {
   const std::size_t due = entries_.size() - swept_ - std::min(entries_.size() - swept_, remaining);
-  for (const Entry& entry : std::span(entries_).subspan(swept_, due)) sweep(entry, observers);
+  for (std::span<const Entry> left = std::span(entries_).subspan(swept_, due); !left.empty();) {
+    const std::size_t wanted = std::min(left.size(), kObservedAtOnce - observed_.size());
+    std::size_t taken = sweep_plain_ones(left.first(wanted));
+    if (taken < wanted) sweep_with_care(left[taken++], observers);
+    left = left.subspan(taken);
+    if (observed_.size() == kObservedAtOnce) pass_on(observers);
+  }
   swept_ += due;
   pass_on(observers);
   // Not after every batch, so that few entries are ever moved.
@@ -70,46 +76,76 @@ void Timeline::pass_on(const Observers& observers) {
   observed_.clear();
 }
 
-[[gnu::always_inline]] inline void Timeline::sweep(const Entry& entry, const Observers& observers) {
+// While no pause is under way and all comes in order, an operation only moves the end of the busy time.
+[[gnu::flatten]] std::size_t Timeline::sweep_plain_ones(std::span<const Entry> entries) {
+  Summary& summary = front_.summary;
+  if (!front_.started || front_.unclaimed_idle_ns != 0 || front_.covered_until_ns != summary.last_ns)
+    return 0;
+  const std::span<Ledger> ledgers = ledgers_;
+  std::uint64_t latest_start_ns = front_.latest_start_ns;
+  std::uint64_t last_ns = summary.last_ns;
+  std::uint64_t all_idle_ns = 0;
+  const std::size_t earlier = observed_.size();
+  for (const auto& [operation, account] : entries) {
+    const std::uint64_t start = operation.start_ns;
+    const std::uint64_t end = start + operation.duration_ns;
+    if (account == kPause || operation.measured || start < latest_start_ns || end <= start ||
+        ledgers[account].awaits_loading)
+      break;
+    const std::uint64_t idle_ns = std::max(start, last_ns) - last_ns;
+    latest_start_ns = start;
+    last_ns = std::max(last_ns, end);
+    all_idle_ns += idle_ns;
+    Ledger& ledger = ledgers[account];
+    ledger.idle_ns += idle_ns;
+    observed_.push_back({operation, *ledger.site, *ledger.work, idle_ns});
+  }
+  summary.idle_ns += all_idle_ns;
+  summary.busy_ns += last_ns - summary.last_ns - all_idle_ns;
+  front_.covered_until_ns = summary.last_ns = last_ns;
+  front_.latest_start_ns = latest_start_ns;
+  return observed_.size() - earlier;
+}
+
+[[gnu::noinline]] void Timeline::sweep_with_care(const Entry& entry, const Observers& observers) {
   const events::Operation& operation = entry.operation;
   const std::uint64_t start = operation.start_ns;
   const std::uint64_t end = std::max(start, start + operation.duration_ns);
-  cover(start, end);
+  front_.cover(start, end);
   if (entry.account != kPause) {
     // A measured launch's record covers every pass, so only its start is the program's own.
-    const std::uint64_t idle_ns = run(start, operation.measured ? start : end);
+    const std::uint64_t idle_ns = front_.run(start, operation.measured ? start : end);
     Ledger& ledger = ledgers_[entry.account];
     const bool was_loading = std::exchange(ledger.awaits_loading, false) && idle_ns >= kShortestCompilationNs;
-    (was_loading ? summary_.loading_ns : ledger.idle_ns) += idle_ns;
+    (was_loading ? front_.summary.loading_ns : ledger.idle_ns) += idle_ns;
     observed_.push_back({operation, *ledger.site, *ledger.work, idle_ns});
-    if (observed_.size() == kObservedAtOnce) pass_on(observers);
     if (!operation.measured) return;
   }
   pass_on(observers);
   for (const auto& observer : observers) observer->on_pause(device_, start, end);
 }
 
-inline void Timeline::cover(std::uint64_t start, std::uint64_t end) {
-  if (started_ && start > covered_until_ns_) unclaimed_idle_ns_ += start - covered_until_ns_;
-  covered_until_ns_ = std::max(covered_until_ns_, end);
+void Timeline::Front::cover(std::uint64_t start, std::uint64_t end) {
+  if (started && start > covered_until_ns) unclaimed_idle_ns += start - covered_until_ns;
+  covered_until_ns = std::max(covered_until_ns, end);
 }
 
-inline std::uint64_t Timeline::run(std::uint64_t start, std::uint64_t end) {
-  if (!std::exchange(started_, true)) summary_.first_ns = summary_.last_ns = start;
-  if (end <= latest_start_ns_) {
+std::uint64_t Timeline::Front::run(std::uint64_t start, std::uint64_t end) {
+  if (!std::exchange(started, true)) summary.first_ns = summary.last_ns = start;
+  if (end <= latest_start_ns) {
     // Too late to be placed. It most likely ran in time that was taken for idle.
-    const std::uint64_t reclaimed = std::min(end - start, summary_.idle_ns);
-    summary_.idle_ns -= reclaimed;
-    summary_.busy_ns += reclaimed;
+    const std::uint64_t reclaimed = std::min(end - start, summary.idle_ns);
+    summary.idle_ns -= reclaimed;
+    summary.busy_ns += reclaimed;
     return 0;
   }
-  latest_start_ns_ = std::max(latest_start_ns_, start);
-  summary_.idle_ns += unclaimed_idle_ns_;
-  if (end > summary_.last_ns) {
-    summary_.busy_ns += end - std::max(start, summary_.last_ns);
-    summary_.last_ns = end;
+  latest_start_ns = std::max(latest_start_ns, start);
+  summary.idle_ns += unclaimed_idle_ns;
+  if (end > summary.last_ns) {
+    summary.busy_ns += end - std::max(start, summary.last_ns);
+    summary.last_ns = end;
   }
-  return std::exchange(unclaimed_idle_ns_, 0);
+  return std::exchange(unclaimed_idle_ns, 0);
 }
 
 void combine_timelines(std::span<const Timeline::Summary> summaries, Activity& activity) {

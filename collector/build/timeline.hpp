@@ -45,7 +45,7 @@ class Timeline {
   void finish(const Observers& observers);
 
   events::Id device() const { return device_; }
-  const Summary& summary() const { return summary_; }
+  const Summary& summary() const { return front_.summary; }
   void add_idle_time_to(std::unordered_map<std::uint32_t, std::uint64_t>& by_site) const;
 
  private:
@@ -66,14 +66,25 @@ class Timeline {
     bool awaits_loading = false;  // Its next operation is the first of its kernel.
   };
 
+  // How far the sweep has come.
+  struct Front {
+    void cover(std::uint64_t start_ns, std::uint64_t end_ns);
+    // Returns the idle time before it.
+    std::uint64_t run(std::uint64_t start_ns, std::uint64_t end_ns);
+
+    bool started = false;
+    std::uint64_t latest_start_ns = 0;
+    std::uint64_t covered_until_ns = 0;  // By an operation or a pause.
+    std::uint64_t unclaimed_idle_ns = 0;
+    Summary summary;
+  };
+
   // Sorts what was added in among what still waits, and sweeps all but the newest.
   void end_batch(const Observers& observers);
   void sweep_down_to(std::size_t remaining, const Observers& observers);
-  void sweep(const Entry& entry, const Observers& observers);
+  std::size_t sweep_plain_ones(std::span<const Entry> entries);
+  void sweep_with_care(const Entry& entry, const Observers& observers);
   void pass_on(const Observers& observers);
-  void cover(std::uint64_t start_ns, std::uint64_t end_ns);
-  // Returns the idle time before it.
-  std::uint64_t run(std::uint64_t start_ns, std::uint64_t end_ns);
 
   events::Id device_;
   std::unordered_map<events::Id, Account> accounts_;  // By site.
@@ -84,11 +95,7 @@ class Timeline {
   std::size_t swept_ = 0;
   std::size_t sorted_ = 0;
   std::size_t room_in_batch_ = kBatch;
-  bool started_ = false;
-  std::uint64_t latest_start_ns_ = 0;
-  std::uint64_t covered_until_ns_ = 0;  // By an operation or a pause.
-  std::uint64_t unclaimed_idle_ns_ = 0;
-  Summary summary_;
+  Front front_;
 };
 
 // Sets span_ns and busy_ns from the timelines of all the processes and windows that used one GPU.

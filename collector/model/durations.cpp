@@ -60,6 +60,16 @@ double Durations::quantile(double fraction) const {
   return std::lerp(at_rank(rank), at_rank(rank + 1), position - whole);
 }
 
+void Durations::add_at_an_edge(std::uint64_t nanoseconds, std::uint64_t times) {
+  minimum_ = std::min(minimum_, nanoseconds);
+  maximum_ = std::max(maximum_, nanoseconds);
+  tally(nanoseconds, times);
+}
+
+void Durations::tally(std::uint64_t nanoseconds, std::uint64_t times) {
+  buckets_.empty() ? add_exactly(nanoseconds, times) : add_to_bucket(bucket_of(nanoseconds), times);
+}
+
 void Durations::add_exactly(std::uint64_t nanoseconds, std::uint64_t times) {
   const auto bin = std::partition_point(exact_.begin(), exact_.end(),
                                         [&](const Bin& other) { return other.nanoseconds < nanoseconds; });
@@ -73,14 +83,15 @@ void Durations::add_exactly(std::uint64_t nanoseconds, std::uint64_t times) {
   }
 }
 
-void Durations::widen_to(std::size_t bucket) {
+void Durations::add_to_bucket(std::size_t bucket, std::uint64_t times) {
   if (buckets_.empty()) first_bucket_ = bucket;
   if (bucket < first_bucket_) {
     buckets_.insert(buckets_.begin(), first_bucket_ - bucket, 0);
     first_bucket_ = bucket;
-  } else {
-    buckets_.resize(bucket - first_bucket_ + 1);
   }
+  buckets_.resize(std::max(buckets_.size(), bucket - first_bucket_ + 1));
+  buckets_[bucket - first_bucket_] += times;
+  inner_buckets_ = std::max<std::size_t>(buckets_.size(), 2) - 2;
 }
 
 void Durations::start_rounding() {

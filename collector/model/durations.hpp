@@ -52,9 +52,13 @@ class Durations {
     if (times == 0) return;
     count_ += times;
     total_ += nanoseconds * times;
-    minimum_ = std::min(minimum_, nanoseconds);
-    maximum_ = std::max(maximum_, nanoseconds);
-    tally(nanoseconds, times);
+    // Neither extreme can change in a bucket that lies between others.
+    const std::size_t place = bucket_of(nanoseconds) - first_bucket_;
+    if (place - 1 < inner_buckets_) [[likely]] {
+      buckets_[place] += times;
+    } else {
+      add_at_an_edge(nanoseconds, times);
+    }
   }
   void merge(const Durations& other);
 
@@ -83,15 +87,10 @@ class Durations {
   // Off from any of the bucket's values by at most 1 in 256.
   static std::uint64_t middle_of(std::size_t bucket);
 
-  void tally(std::uint64_t nanoseconds, std::uint64_t times) {
-    buckets_.empty() ? add_exactly(nanoseconds, times) : add_to_bucket(bucket_of(nanoseconds), times);
-  }
+  void add_at_an_edge(std::uint64_t nanoseconds, std::uint64_t times);
+  void tally(std::uint64_t nanoseconds, std::uint64_t times);
   void add_exactly(std::uint64_t nanoseconds, std::uint64_t times);
-  void add_to_bucket(std::size_t bucket, std::uint64_t times) {
-    if (bucket - first_bucket_ >= buckets_.size()) widen_to(bucket);
-    buckets_[bucket - first_bucket_] += times;
-  }
-  void widen_to(std::size_t bucket);
+  void add_to_bucket(std::size_t bucket, std::uint64_t times);
   void start_rounding();
   double at_rank(std::uint64_t rank) const;
 
@@ -99,6 +98,7 @@ class Durations {
   std::vector<Bin> exact_;              // In rising order.
   std::vector<std::uint64_t> buckets_;  // The counts of consecutive buckets, from first_bucket_.
   std::size_t first_bucket_ = 0;
+  std::size_t inner_buckets_ = 0;  // All but the first and the last.
   std::uint64_t count_ = 0;
   std::uint64_t total_ = 0;
   std::uint64_t minimum_ = std::numeric_limits<std::uint64_t>::max();

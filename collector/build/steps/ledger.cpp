@@ -42,8 +42,9 @@ std::optional<std::uint64_t> own_number(const Op& first, const Vocabulary& words
 template <typename Tallies>
 void add_launches(Tallies& tallies, Ops ops, const Vocabulary& words, bool with_idle_time = false) {
   if (tallies.size() < words.sites.size()) tallies.resize(words.sites.size());
+  const std::span by_site(tallies);
   for (const Op& op : ops) {
-    auto& tally = tallies[op.site];
+    auto& tally = by_site[op.site];
     ++tally.launches;
     tally.total_ns += op.end_ns - op.start_ns;
     tally.idle_ns += with_idle_time ? op.idle_ns : 0;
@@ -106,6 +107,7 @@ StepLedger::Step StepLedger::measure(Ops ops, const Stretch& stretch, const Voca
   if (ops.front().start_ns < std::exchange(latest_start_ns_, ops.front().start_ns)) busy_until_ns_ = {};
   std::array<std::uint64_t, 3> until_ns = busy_until_ns_;
   std::array<std::uint64_t, 3> busy_ns{};
+  std::uint64_t common_ns = 0;
   std::uint64_t hash = 0;
   std::uint64_t blocks = 0;
   std::uint64_t idle_ns = 0;
@@ -119,6 +121,12 @@ StepLedger::Step StepLedger::measure(Ops ops, const Stretch& stretch, const Voca
     idle_ns += op.idle_ns;
     longest_idle_ns = std::max(longest_idle_ns, op.idle_ns);
     flags |= op.flags;
+    // Nearly always, a kernel was the last to run, and all three move together.
+    if (site.work == WorkKind::kernel && until_ns[0] == until_ns[2]) [[likely]] {
+      common_ns += extend(until_ns[0], op);
+      until_ns[1] = until_ns[2] = until_ns[0];
+      continue;
+    }
     busy_ns[2] += extend(until_ns[2], op);
     if (site.work == WorkKind::copy) {
       ++copies;
@@ -128,6 +136,7 @@ StepLedger::Step StepLedger::measure(Ops ops, const Stretch& stretch, const Voca
     if (site.work == WorkKind::kernel) busy_ns[0] += extend(until_ns[0], op);
   }
   busy_until_ns_ = until_ns;
+  for (std::uint64_t& time_ns : busy_ns) time_ns += common_ns;
 
   // What comes before a first step is not part of it, and how long it would have waited is unknown.
   const bool has_first_gap = std::exchange(follows_a_step_, true);

@@ -26,7 +26,57 @@ std::uint64_t usual_duration_ns(const Op& op, const Vocabulary& words) {
   return site.timed > 0 ? site.timed_ns / site.timed : op.end_ns - op.start_ns;
 }
 
+Op op_of(const ObservedOperation& observed, std::uint32_t site) {
+  const events::Operation& operation = observed.operation;
+  return {operation.start_ns,
+          operation.start_ns + operation.duration_ns,
+          observed.idle_before_ns,
+          site,
+          static_cast<std::uint16_t>(operation.stream),
+          operation.ranges_opened,
+          static_cast<std::uint8_t>(operation.after_sync ? Op::kAfterSync : 0)};
+}
+
 }  // namespace
+
+void StepFinder::add(std::span<const ObservedOperation> operations, Vocabulary& words,
+                     const HostRanges& host) {
+  while (!operations.empty()) {
+    const std::size_t room = std::max(due_at_, window_.size() + 1) - window_.size();
+    std::size_t taken =
+        follows_pause_ ? 0 : add_plain_ones(operations.first(std::min(room, operations.size())), words);
+    if (taken < std::min(room, operations.size())) add_with_care(operations[taken++], words);
+    operations = operations.subspan(taken);
+    if (window_.size() >= due_at_) take_steps(words, host, false);
+  }
+}
+
+// Up to the first that is measured, enters a range, or is of a site that needs care.
+std::size_t StepFinder::add_plain_ones(std::span<const ObservedOperation> operations,
+                                       const Vocabulary& words) {
+  const std::span<const std::uint32_t> indices = words.sites_by_id();
+  const std::span<const SiteWords> sites = words.sites;
+  const std::uint32_t range = previous_range_;
+  std::size_t taken = 0;
+  for (const ObservedOperation& observed : operations) {
+    const events::Operation& operation = observed.operation;
+    if (operation.site >= indices.size() || indices[operation.site] == 0) break;
+    const std::uint32_t index = indices[operation.site] - 1;
+    if (sites[index].needs_care || sites[index].range != range || operation.ranges_opened != 0 ||
+        operation.measured)
+      break;
+    // In place, since copying what was just stored field by field stalls the processor.
+    window_.emplace_back() = op_of(observed, index);
+    ++taken;
+  }
+  return taken;
+}
+
+void StepFinder::add_with_care(const ObservedOperation& observed, Vocabulary& words) {
+  Op op = op_of(observed, words.site_index(observed.operation.site, observed.site, observed.work));
+  take_care_of(op, observed.operation, words);
+  window_.push_back(op);
+}
 
 void StepFinder::take_care_of(Op& op, const events::Operation& operation, Vocabulary& words) {
   const SiteWords& site = words.sites[op.site];

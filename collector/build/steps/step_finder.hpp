@@ -12,32 +12,7 @@ class StepFinder {
  public:
   explicit StepFinder(const std::optional<StepSelection>& selection) : ledger_(selection) {}
 
-  void add(const ObservedOperation& observed, Vocabulary& words, const HostRanges& host) {
-    const events::Operation& operation = observed.operation;
-    const std::uint32_t index = words.site_index(operation.site, observed.site, observed.work);
-    const auto fill = [&](Op& op) {
-      op.start_ns = operation.start_ns;
-      op.end_ns = operation.start_ns + operation.duration_ns;
-      op.idle_ns = observed.idle_before_ns;
-      op.site = index;
-      op.stream = static_cast<std::uint16_t>(operation.stream);
-      op.ranges_opened = operation.ranges_opened;
-      op.flags = static_cast<std::uint8_t>(operation.after_sync ? Op::kAfterSync : 0);
-    };
-    const SiteWords& site = words.sites[index];
-    if (site.needs_care || site.range != previous_range_ || operation.ranges_opened != 0 ||
-        operation.measured || follows_pause_) {
-      Op op{};
-      fill(op);
-      take_care_of(op, operation, words);
-      window_.push_back(op);
-    } else {
-      // In place, since copying what was just stored field by field stalls the processor.
-      fill(window_.emplace_back());
-    }
-    if (window_.size() >= due_at_) [[unlikely]]
-      take_steps(words, host, false);
-  }
+  void add(std::span<const ObservedOperation> operations, Vocabulary& words, const HostRanges& host);
 
   void note_pause() { follows_pause_ = true; }
 
@@ -54,6 +29,8 @@ class StepFinder {
  private:
   static constexpr std::size_t kWindow = 1U << 17U;
 
+  std::size_t add_plain_ones(std::span<const ObservedOperation> operations, const Vocabulary& words);
+  void add_with_care(const ObservedOperation& observed, Vocabulary& words);
   void take_care_of(Op& op, const events::Operation& operation, Vocabulary& words);
   void meet(Op& op, Vocabulary& words);
   void settle_entries(Op& op, const Vocabulary& words);

@@ -21,7 +21,7 @@ class StepObserver : public Observer {
 
   void on_operations(std::span<const ObservedOperation> operations) override {
     StepFinder& finder = finder_of(static_cast<events::Id>(operations.front().work.kernel.device));
-    for (const ObservedOperation& observed : operations) finder.add(observed, words_, host_);
+    finder.add(operations, words_, host_);
   }
 
   void on_pause(events::Id device, std::uint64_t, std::uint64_t) override { finder_of(device).note_pause(); }

@@ -86,6 +86,8 @@ class Vocabulary {
   std::uint32_t site_index(events::Id id, const events::Site& site, const events::Work& work) {
     return id < site_of_id_.size() && site_of_id_[id] != 0 ? site_of_id_[id] - 1 : add_site(id, site, work);
   }
+  // By id: the index plus 1, or 0 for a site that has not been met.
+  std::span<const std::uint32_t> sites_by_id() const { return site_of_id_; }
   std::uint32_t range_index(events::Id id);
 
   bool is_within(std::uint32_t range, std::uint32_t outer) const;

@@ -193,7 +193,6 @@ class EventWriter {
         .work = work_of(work), .range = ranges_[origin.range], .context = context_of(work, origin)};
     events::Operation operation{.start_ns = clock_ns(work.start_ns),
                                 .duration_ns = static_cast<std::uint64_t>(work.end_ns - work.start_ns),
-                                .call_ns = origin.call ? clock_ns(origin.call->start_ns) : 0,
                                 .stream = work.stream,
                                 .ranges_opened = origin.ranges_opened,
                                 .after_sync = origin.after_sync};
