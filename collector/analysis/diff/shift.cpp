@@ -10,7 +10,6 @@ namespace {
 
 using Values = std::vector<double>;
 
-// For each way of looking. They mostly raise the same alarms.
 constexpr double kFalseAlarmRate = 0.003;
 // Steps next to each other are alike, so the error comes from the means of this many runs of them.
 constexpr std::size_t kBatches = 20;
@@ -192,9 +191,6 @@ double sure_factor(const Durations& before, const Durations& after, std::size_t 
   return shift.is_slower() || shift.is_faster() ? shift.after / shift.before : 1;
 }
 
-bool Shift::is_slower() const { return std::log(after / before) > margin; }
-bool Shift::is_faster() const { return std::log(after / before) < -margin; }
-
 std::optional<Shift> shift_between(const StepValues& before, const StepValues& after,
                                    const ShiftOptions& options) {
   if (mean_of(before.values) <= 0 || mean_of(after.values) <= 0) return std::nullopt;
@@ -226,12 +222,16 @@ std::optional<Shift> shift_between(const StepValues& before, const StepValues& a
 
   // A job's time is the sum of its steps, so a mean that really fell settles it.
   if (shifts.front().is_faster()) return shifts.front();
-  const auto weight = [&](const Shift& shift) {
-    return std::pair(shift.is_slower() && shift.change_pct() > options.threshold_pct, -shift.margin);
+  // The sharpest look judges. Another is a second chance to fail, unless it sees something else, such as a
+  // few steps that became much longer.
+  std::ranges::stable_sort(shifts, {}, &Shift::margin);
+  const Shift& sharpest = shifts.front();
+  if (sharpest.exceeds(options.threshold_pct)) return sharpest;
+  const auto sees_more = [&](const Shift& shift) {
+    return shift.exceeds(options.threshold_pct) && shift.growth() - sharpest.growth() > shift.margin / 2;
   };
-  return *std::max_element(shifts.begin(), shifts.end(), [&](const Shift& left, const Shift& right) {
-    return weight(left) < weight(right);
-  });
+  const auto other = std::ranges::find_if(shifts, sees_more);
+  return other != shifts.end() ? *other : sharpest;
 }
 
 }  // namespace lightgap::diffing

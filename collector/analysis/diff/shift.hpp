@@ -2,6 +2,7 @@
 
 // Whether the steps of one run take longer than those of another, beyond chance. docs/diff.md has the method.
 
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -19,11 +20,13 @@ struct StepValues {
 struct Shift {
   double before = 0;  // The centres that are compared.
   double after = 0;
-  double margin = 0;  // What log(after / before) must exceed, either way, to be real.
+  double margin = 0;  // What the growth must exceed, either way, to be real.
 
   double change_pct() const { return 100 * (after / before - 1); }
-  bool is_slower() const;
-  bool is_faster() const;
+  double growth() const { return std::log(after / before); }
+  bool is_slower() const { return growth() > margin; }
+  bool is_faster() const { return growth() < -margin; }
+  bool exceeds(double threshold_pct) const { return is_slower() && change_pct() > threshold_pct; }
 };
 
 struct ShiftOptions {

@@ -264,13 +264,9 @@ class StepComparer {
     if (!shift) return result;
 
     // A slow or unsteady host can hide slower kernels, which a faster one would not.
-    const auto is_over = [&](const Shift& of) {
-      return of.is_slower() && of.change_pct() > options.threshold_pct;
-    };
     // It is a second chance to fail, so it has to clear the threshold with something to spare.
-    const bool works_longer =
-        work && work->is_slower() && work->change_pct() > options.threshold_pct + 100 * work->margin / 4;
-    if (works_longer && !is_over(*shift) && !shift->is_faster()) {
+    const bool works_longer = work && work->exceeds(options.threshold_pct + 100 * work->margin / 8);
+    if (works_longer && !shift->exceeds(options.threshold_pct) && !shift->is_faster()) {
       result.remarks.push_back(fmt::format("the GPU's own work; with its waiting, a step went from {} to {}",
                                            time_text(shift->before), time_text(shift->after)));
       shift = work;
@@ -282,7 +278,7 @@ class StepComparer {
         100 * shift->margin > options.threshold_pct) {
       const double loss_ns = sure_loss_ns(pair, std::min(before.size(), after.size()));
       if (const Shift sure{shift->before, shift->before + loss_ns, kDriftOfWork};
-          is_over(sure) && work && 100 * work->margin > 2 * options.threshold_pct) {
+          sure.exceeds(options.threshold_pct) && work && 100 * work->margin > 2 * options.threshold_pct) {
         result.remarks.emplace_back(
             "steps vary too much to tell, so After is Before with what the kernels surely add");
         shift = sure;
