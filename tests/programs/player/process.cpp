@@ -171,8 +171,10 @@ Step exec(Statement& statement) {
     if (call == "execvp") execvp(command.path(), words.data());
     if (call == "execl") execl(command.path(), words[0], words[1], nullptr);
     if (call == "execlp") execlp(command.path(), words[0], words[1], nullptr);
-    if (call == "execle") execle(command.path(), words[0], words[1], nullptr, environ);
-    if (call == "fexecve") fexecve(open(command.path(), O_RDONLY | O_CLOEXEC), words.data(), environ);
+    // The others must pass on the environment that they are given, and not the process's own.
+    char** const given = std::exchange(environ, nullptr);
+    if (call == "execle") execle(command.path(), words[0], words[1], nullptr, given);
+    if (call == "fexecve") fexecve(open(command.path(), O_RDONLY | O_CLOEXEC), words.data(), given);
     fail("cannot exec");
   };
 }
