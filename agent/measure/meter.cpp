@@ -84,7 +84,7 @@ MeasuringLock Meter::lock_for_launch(ThreadState& thread) {
   const std::uint64_t asked_ns = steady_ns();
   MeasuringLock exclusive(thread);
   // Any other holder of the lock has counted the pause itself.
-  began_ns_ = planned_ahead_ns_ > asked_ns ? asked_ns : steady_ns();
+  began_ns_ = uncounted_hold_ended_ns_ > asked_ns ? asked_ns : steady_ns();
   planning_ns_ = steady_ns() - began_ns_;
   return exclusive;
 }

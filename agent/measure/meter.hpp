@@ -119,7 +119,8 @@ class Meter {
   std::atomic<bool> count_reached_ = false;
   std::atomic<bool> is_planned_ahead_ = false;
   std::atomic<bool> needs_groups_ = false;
-  std::atomic<std::uint64_t> planned_ahead_ns_ = 0;
+  // Planning ahead, and starting to trace in an attach, hold the lock without counting a pause.
+  std::atomic<std::uint64_t> uncounted_hold_ended_ns_ = 0;
   std::atomic<bool> passes_are_free_ = false;  // A burst is open, and other launches can ignore it.
 
   // Guarded by the MeasuringLock.

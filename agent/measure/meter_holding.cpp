@@ -169,7 +169,7 @@ void Meter::hold_launches_for(ThreadState& thread, const std::function<void()>& 
   MeasuringLock exclusive(thread, kWaitToMakeWayNs);
   if (exclusive) exclusive.close_fence(parts_.recorder, steady_ns() + kGlanceNs);
   preparation();
-  planned_ahead_ns_ = steady_ns();
+  uncounted_hold_ended_ns_ = steady_ns();
 }
 
 bool Meter::plan_in_background(ThreadState& thread) {
@@ -189,7 +189,7 @@ bool Meter::plan_in_background(ThreadState& thread) {
       // The first launch meets the same failure, and reports it.
       activity::restore();
     }
-    planned_ahead_ns_ = steady_ns();
+    uncounted_hold_ended_ns_ = steady_ns();
   }
   if (!is_on() || (modes_.current() != Mode::live && !needs_groups_)) return false;
   try {
