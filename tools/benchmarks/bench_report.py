@@ -34,11 +34,17 @@ def check_agreement(ours: str, theirs: str) -> None:
 
 def measure(bench: Bench) -> Iterator[Figure]:
     count = launch_count(bench)
-    ours = bench.median(bench.lightgap, "report", "--format", "json", launches_as(bench, "lgap", count))
-    pandas = bench.median(sys.executable, "-c", PANDAS, launches_as(bench, "csv", count))
+    report = bench.lightgap, "report", "--format", "json", launches_as(bench, "lgap", count)
+    grouping = sys.executable, "-c", PANDAS, launches_as(bench, "csv", count)
+    # They take turns, so that a slow spell of the machine falls on both.
+    pairs = [(bench.median(*report), bench.run(*grouping)) for _ in range(3 * bench.repeats)]
+    pairs.sort(key=lambda pair: pair[1].cpu_s / pair[0].cpu_s)
+    ours, pandas = pairs[len(pairs) // 2]
     check_agreement(ours.output, pandas.output)
+    least, most = (theirs.cpu_s / own.cpu_s for own, theirs in (pairs[0], pairs[-1]))
 
     yield Figure(f"CPU time for {count:,} launches", ours.cpu_s, "s", f"pandas {pandas.cpu_s:.2f}")
     yield Figure("wall time", ours.wall_s, "s", f"pandas {pandas.wall_s:.2f}")
-    yield Figure("by CPU time", pandas.cpu_s / ours.cpu_s, "times as fast", at_least=10)
+    unit = f"times as fast ({least:.1f} to {most:.1f} in {len(pairs)} turns)"
+    yield Figure("by CPU time", pandas.cpu_s / ours.cpu_s, unit, at_least=10)
     yield Figure("peak memory", ours.peak_mb, "MB", f"pandas {pandas.peak_mb:,.0f}", at_most=200)
