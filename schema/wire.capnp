@@ -129,6 +129,9 @@ struct CallFrame {
   line @5 :UInt32;
   inputs @6 :List(Input);  # Of an innermost operator, unless it had too many different ones.
   continuesCall @7 :Bool;  # For the kernels of an operator's call after its first.
+  compiledFrom @8 :UInt32;
+  # For a line that Inductor wrote, the innermost frame that torch.compile traced for it. That may be defined
+  # later, and a frame may be sent again to add this.
 
   enum Kind {
     python @0;

@@ -1,10 +1,10 @@
 #include "agent/context/python_exit.hpp"
 
-#include <dlfcn.h>
 #include <unistd.h>
 
 #include <atomic>
 
+#include "agent/context/python_api.hpp"
 #include "agent/support/clock.hpp"
 #include "agent/support/guest.hpp"
 
@@ -14,13 +14,6 @@ namespace {
 std::atomic<int> frame_readers = 0;
 std::atomic<bool> python_is_ending = false;
 std::atomic<pid_t> exit_watched_in = 0;
-
-// All of these are in CPython's stable ABI.
-template <typename Result, typename... Arguments>
-Result call_python(const char* name, Arguments... arguments) {
-  const auto function = reinterpret_cast<Result (*)(Arguments...)>(dlsym(RTLD_DEFAULT, name));
-  return function != nullptr ? function(arguments...) : Result();
-}
 
 void* wait_for_frame_readers(void*, void*) noexcept {
   python_is_ending = true;
@@ -62,9 +55,7 @@ int register_with_atexit(void*) noexcept {
 PythonKeptAlive::PythonKeptAlive() noexcept {
   ++frame_readers;
   if (exit_watched_in.load(std::memory_order_relaxed) != 0 || exit_watched_in.exchange(getpid()) != 0) return;
-  // This needs no GIL. It fails while Python's queue is full.
-  if (call_python<int>("Py_AddPendingCall", register_with_atexit, static_cast<void*>(nullptr)) != 0)
-    exit_watched_in = 0;
+  if (!call_soon_with_gil(register_with_atexit)) exit_watched_in = 0;
 }
 
 PythonKeptAlive::~PythonKeptAlive() { frame_readers.fetch_sub(1, std::memory_order_release); }

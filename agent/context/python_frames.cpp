@@ -11,6 +11,7 @@
 #include <optional>
 #include <utility>
 
+#include "agent/context/compiled_lines.hpp"
 #include "agent/context/python_exit.hpp"
 #include "agent/context/python_objects.hpp"
 #include "agent/context/stack_table.hpp"
@@ -160,7 +161,9 @@ const PythonStack* Interpreter::intern(Address frame, std::uint32_t outermost) c
     frames.push_back({utf8_of(objects_.name_of(code), limits::kFunctionNameBytes),
                       utf8_of(objects_.file_of(code), limits::kPathBytes), static_cast<std::uint32_t>(line)});
   }
-  return StackTable::of_process().intern(frames);
+  const PythonStack* stack = StackTable::of_process().intern(frames);
+  compiled_lines::ask_about(stack);
+  return stack;
 }
 
 // Calls `read` with the innermost frame, if the thread has one that is safe to read.

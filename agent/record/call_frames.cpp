@@ -1,6 +1,10 @@
 #include "agent/record/call_frames.hpp"
 
+#include <utility>
+
 #include "agent/context/callers.hpp"
+#include "agent/context/compiled_lines.hpp"
+#include "schema/inductor_files.hpp"
 #include "schema/limits.hpp"
 
 namespace lightgap::agent {
@@ -18,7 +22,9 @@ std::uint32_t CallFrames::add_stack(std::uint32_t parent, const PythonStack& sta
   const std::uint32_t caller = stack.caller != nullptr ? add_stack(parent, *stack.caller) : parent;
   if (nodes_.size() == limits::kCallFrames) return 0;
   nodes_.push_back({{.parent = caller, .python = stack.frame}});
-  return stacks_[{parent, &stack}] = static_cast<std::uint32_t>(nodes_.size());
+  const auto id = static_cast<std::uint32_t>(nodes_.size());
+  if (is_inductors_file(stack.frame->file)) awaiting_origins_.push_back(id);
+  return stacks_[{parent, &stack}] = id;
 }
 
 std::uint32_t CallFrames::add_operator(std::uint32_t parent, const OperatorFrame& operation) {
@@ -62,6 +68,20 @@ CallFrames::Ids CallFrames::add(const Context& context) {
     return {};
   }
   return {operation != nullptr && !operation->inputs.empty() ? add_inputs(id, *operation) : id, id};
+}
+
+std::vector<std::uint32_t> CallFrames::add_origins() {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::uint32_t> changed;
+  for (const std::uint32_t id : std::exchange(awaiting_origins_, {})) {
+    const std::optional<const PythonStack*> origin = compiled_lines::origin_of(*nodes_[id - 1].frame.python);
+    if (!origin) awaiting_origins_.push_back(id);
+    if (origin.value_or(nullptr) == nullptr) continue;
+    const std::uint32_t compiled_from = add_stack(0, **origin);
+    nodes_[id - 1].frame.compiled_from = compiled_from;
+    changed.push_back(id);
+  }
+  return changed;
 }
 
 std::vector<std::pair<std::string, std::string>> CallFrames::notes() const {

@@ -19,6 +19,7 @@ class CallFrames {
     std::uint32_t parent = 0;
     const PythonFrame* python = nullptr;
     const OperatorFrame* operation = nullptr;
+    std::uint32_t compiled_from = 0;
   };
 
   // Of a context's innermost frame. 0 is none.
@@ -29,6 +30,9 @@ class CallFrames {
 
   // Past a limit, `with_inputs` is `without_inputs`, and past another both are 0.
   Ids add(const Context& context);
+
+  // Gives frames of Inductor's code the origins that have become known since. Returns their ids.
+  std::vector<std::uint32_t> add_origins();
 
   std::uint32_t size() const;
   Frame at(std::uint32_t id) const;
@@ -55,6 +59,7 @@ class CallFrames {
   std::vector<Node> nodes_;
   std::map<std::pair<std::uint32_t, const PythonStack*>, std::uint32_t> stacks_;
   std::map<std::pair<std::uint32_t, OperatorFrame>, std::uint32_t> operators_;
+  std::vector<std::uint32_t> awaiting_origins_;
   std::size_t variants_ = 0;
   std::size_t input_words_ = 0;
 };

@@ -58,6 +58,7 @@ void write_call_frame(std::uint32_t id, const CallFrames::Frame& frame, wire::Ca
   using Kind = wire::CallFrame::Kind;
   out.setId(id);
   out.setParent(frame.parent);
+  out.setCompiledFrom(frame.compiled_from);
   if (frame.python != nullptr) {
     out.setName(frame.python->function);
     out.setFile(frame.python->file);

@@ -108,10 +108,13 @@ std::vector<std::string> Recording::take_frames(bool last) {
   // The entries come first, so that whatever they refer to is within the sizes.
   journal.take(entries_);
   const RangeLog::News range_news = range_log.take();
+  std::vector<std::uint32_t> changed_frames = catalogue.call_frames.add_origins();
+  std::erase_if(changed_frames, [&](std::uint32_t id) { return id > defined_.call_frames; });
   const Catalogue::Sizes sizes = catalogue.sizes();
   const bool has_new_rank = title_watch_.is_due(retitled_.command, last) && follow_title(retitled_);
   Backlog backlog{.with_process = sequence_ == 0 || has_new_rank,
                   .last = last,
+                  .call_frames = std::move(changed_frames),
                   .notes = entries_.notes,
                   .entries = &entries_,
                   .range_news = &range_news};
@@ -141,7 +144,8 @@ std::vector<std::string> Recording::take_frames(bool last) {
   backlog.samples = journal.samples.take();
 
   const bool is_quiet = range_news.totals.empty() && entries_.empty() && backlog.samples.empty() &&
-                        backlog.kernels.empty() && backlog.sites.empty() && backlog.counts.empty();
+                        backlog.kernels.empty() && backlog.call_frames.empty() && backlog.sites.empty() &&
+                        backlog.counts.empty();
   if (is_quiet && !last && !has_new_rank && sequence_ != 0 && steady_ns() - last_frame_ns_ < kHeartbeatNs)
     return {};
   last_frame_ns_ = steady_ns();

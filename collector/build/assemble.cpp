@@ -120,11 +120,19 @@ class ProcessAssembler final : public ProfileIndices {
   }
 
   std::size_t range(events::Id id) override {
-    return place(id, record_.ranges, ranges_, &ProfileMerger::add_range);
+    return place(id, record_.ranges, ranges_, [&](const Range& range) { return merger_.add_range(range); });
   }
 
   std::size_t context(events::Id id) override {
-    return place(id, record_.frames, frames_, &ProfileMerger::add_frame);
+    const auto add_traced = [&](CallFrame frame) {
+      frame.compiled_from = 0;
+      return merger_.add_frame(frame);
+    };
+    return place(id, record_.frames, frames_, [&](CallFrame frame) {
+      frame.compiled_from =
+          place(static_cast<events::Id>(frame.compiled_from), record_.frames, frames_, add_traced);
+      return merger_.add_frame(frame);
+    });
   }
 
   std::optional<std::size_t> kernel_at(events::Id site) const override {
@@ -144,7 +152,7 @@ class ProcessAssembler final : public ProfileIndices {
     for (; !missing.empty(); missing.pop_back()) {
       auto entry = tree.at(missing.back());
       entry.parent = index;
-      index = placed[missing.back()] = (merger_.*add)(entry);
+      index = placed[missing.back()] = add(std::move(entry));
     }
     return index;
   }

@@ -76,7 +76,12 @@ void ProcessBuilder::define(Id id, events::Work work) {
 }
 
 void ProcessBuilder::define(Id id, Range range) { add_to_tree(record_.ranges, id, std::move(range)); }
-void ProcessBuilder::define(Id id, CallFrame frame) { add_to_tree(record_.frames, id, std::move(frame)); }
+
+void ProcessBuilder::define(Id id, CallFrame frame) {
+  if (const auto known = record_.frames.find(id); known != record_.frames.end() && frame.compiled_from != 0)
+    known->second.compiled_from = frame.compiled_from;
+  add_to_tree(record_.frames, id, std::move(frame));
+}
 
 void ProcessBuilder::define(Id id, const events::Site& site) {
   if (id < destinations_.size()) destinations_[id] = {};

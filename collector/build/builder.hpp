@@ -26,7 +26,7 @@ class ProcessBuilder {
   void describe(Process process) { record_.process = std::move(process); }
   void add_note(Note note);
 
-  // For a format that has ids of its own. A device, work or site may be defined again, with more filled in.
+  // For a format that has ids of its own. All but a range may be defined again, with more filled in.
   // A parent that is not yet defined counts as none.
   void define(events::Id id, Device device) { record_.devices[id] = std::move(device); }
   void define(events::Id id, events::Work work);

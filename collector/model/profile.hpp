@@ -190,6 +190,8 @@ struct CallFrame {
   std::map<std::size_t, std::vector<std::int64_t>> strides;
   std::map<std::size_t, std::vector<std::int64_t>> integers;  // An integer or boolean, or a list of them.
   std::map<std::size_t, std::vector<std::vector<std::int64_t>>> lists;  // The shapes in a list of tensors.
+  // For a line that Inductor wrote, the innermost frame that torch.compile traced for it: an earlier one.
+  std::size_t compiled_from = 0;
 
   auto operator<=>(const CallFrame&) const = default;
 };

@@ -172,6 +172,39 @@ def test_an_attach_has_the_callers_that_a_dormant_agent_remembered(variables):
     assert set(places(last_report(), "gemm")) == {(6, "aten::mm")}
 
 
+COMPILED = """
+import sys, types
+def forward():
+    pass  # What was compiled.
+wrapper = "/cache/c" + "a" * 51 + ".py"
+exec(compile("def call():\\n launch('softmax')\\n launch('gemm')\\n launch('gather')", wrapper, "exec"))
+traced = f'''  File "{__file__}", line 4, in forward
+    self.linear(x)
+  File "/env/site-packages/torch/nn/linear.py", line 134, in forward
+'''
+sys.modules["torch._inductor.codecache"] = types.SimpleNamespace(
+    PyCodeCache=types.SimpleNamespace(linemaps=TABLES))
+start_cuda()
+for _ in range(3): call()
+"""
+
+
+@pytest.mark.parametrize(
+    ("tables", "lines"),
+    [
+        ("{wrapper: [(3, 4), (traced, None)]}", [14, 4, 14]),
+        ("{wrapper: [(1,), (traced,)]}", [4, 4, 4]),
+        ("{wrapper: []}", [14, 14, 14]),
+        ("{wrapper: [('1', 2), 7]}", [14, 14, 14]),
+        ("{wrapper: [(1,), ('  File \"x\", line ',)]}", [14, 14, 14]),
+        ("None", [14, 14, 14]),
+    ],
+)
+def test_compiled_code_leads_to_the_line_in_inductors_table_or_else_to_its_call(tables, lines, variables):
+    report = model(COMPILED.replace("TABLES", tables), variables)
+    assert [places(report, name) for name in ("softmax", "gemm", "gather")] == [{(n, None): 3} for n in lines]
+
+
 def test_a_job_that_is_all_library_leads_to_the_innermost_frame_outside_pytorch(variables):
     Path("site-packages/engine.py").write_text("import torch\ndef serve():\n    torch.mm(8, 8, 8)\n")
     shutil.move("site-packages/simulated_model.py", "site-packages/torch/launcher.py")

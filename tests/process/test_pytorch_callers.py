@@ -61,10 +61,19 @@ def test_backward_kernels_follow_their_own_thread_and_forward_line():
     ]
 
 
-def test_compiled_kernels_lead_to_their_operators_and_the_calling_line():
-    report, _ = run_pytorch(
-        PYTORCH_PROGRAMS / "compiled.py", "default", options=[*TRACE, "--nvtx-include", "steady/"]
-    )
-    assert {row["source"] for row in report["operators"]} == {"compiled(batch).sum().backward()"}
-    fused = {(name, row["backward"]) for row in report["operators"] for name in row["fused"]}
-    assert {("aten::gelu", False), ("aten::gelu_backward", True), ("aten::native_layer_norm", False)} <= fused
+@pytest.mark.parametrize("mode", ["default", "reduce-overhead"])
+def test_compiled_kernels_lead_to_their_operators_and_the_lines_that_were_traced(mode):
+    # The second run takes its code from the first one's cache.
+    for _ in range(2):
+        report, _ = run_pytorch(
+            PYTORCH_PROGRAMS / "compiled.py", mode, options=[*TRACE, "--nvtx-include", "steady/"]
+        )
+        lines = {}
+        for row in report["operators"]:
+            for name in row["fused"] or [row["name"]]:
+                lines.setdefault((name, row["backward"]), set()).add(row["source"])
+        products = {"hidden = self.up(batch)", "output = self.down(hidden)"}
+        assert lines["aten::addmm", False] == lines["aten::mm", True] == products
+        activation = {"hidden = nn.functional.gelu(hidden)"}
+        assert lines["aten::gelu", False] == lines["aten::gelu_backward", True] == activation
+        assert lines["aten::native_layer_norm", False] == {"return self.norm(output)"}

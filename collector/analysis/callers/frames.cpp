@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "schema/inductor_files.hpp"
+
 namespace lightgap::analysis {
 namespace {
 
@@ -15,13 +17,6 @@ bool has_part(std::string_view text, std::string_view part) {
 }
 
 std::string_view base_name(std::string_view file) { return file.substr(file.rfind('/') + 1); }
-
-// Inductor names its files by a hash: "c", and 51 letters and digits.
-bool is_inductors(std::string_view file) {
-  const std::string_view name = base_name(file);
-  return name.size() == 55 && name.starts_with('c') && name.ends_with(".py") &&
-         name.find_first_not_of("abcdefghijklmnopqrstuvwxyz234567") == 52;
-}
 
 // The path below site-packages. PyTorch's profiler writes every path so. Empty for other paths.
 std::string_view import_path(std::string_view file) {
@@ -73,7 +68,7 @@ bool is_frameworks(std::string_view file) {
   }
   const bool is_standard =
       !is_installed(file) && (has_part(file, "/lib/python3") || has_part(file, "/lib64/python3"));
-  return file.empty() || is_standard || is_inductors(file);
+  return file.empty() || is_standard || is_inductors_file(file);
 }
 
 std::vector<FrameOrigin> origins_of(const std::vector<CallFrame>& frames) {
@@ -95,7 +90,13 @@ std::vector<FrameOrigin> origins_of(const std::vector<CallFrame>& frames) {
         path.origin.caller = index;
         path.callers_owner = path.innermost_owner;
       }
-      if (is_inductors(frame.file)) path.origin.generated = index;
+      if (is_inductors_file(frame.file)) path.origin.generated = index;
+      // Compiled code stands for the frames that were traced. Those of a backward pass are its forward one's.
+      if (const Path& traced = paths[frame.compiled_from];
+          traced.origin.caller != 0 && traced.callers_owner <= path.callers_owner) {
+        path.origin.caller = traced.origin.caller;
+        path.callers_owner = traced.callers_owner;
+      }
     }
     paths[index] = path;
   }

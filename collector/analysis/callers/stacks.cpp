@@ -22,6 +22,7 @@ std::vector<StackNode> time_by_stack(const Profile& profile, const CallersReport
     return entry->second;
   };
 
+  const std::vector<FrameOrigin> origins = origins_of(profile.frames);
   std::vector<std::size_t> node_of(profile.frames.size());
   for (std::size_t index = 1; index < profile.frames.size(); ++index) {
     const CallFrame& frame = profile.frames[index];
@@ -30,9 +31,11 @@ std::vector<StackNode> time_by_stack(const Profile& profile, const CallersReport
       node_of[index] = child(
           {parent, frame.backward ? StackNode::Kind::backward : StackNode::Kind::operation, frame.name});
     } else {
-      node_of[index] = is_frameworks(frame.file) ? parent
-                                                 : child({parent, StackNode::Kind::python, frame.name,
-                                                          fmt::format("{}:{}", frame.file, frame.line)});
+      const CallFrame& shown =
+          frame.compiled_from != 0 ? profile.frames[origins[frame.compiled_from].caller] : frame;
+      node_of[index] = is_frameworks(shown.file) ? parent
+                                                 : child({parent, StackNode::Kind::python, shown.name,
+                                                          fmt::format("{}:{}", shown.file, shown.line)});
     }
   }
   for (std::size_t kernel = 0; kernel < report.of_kernel.size(); ++kernel) {

@@ -66,7 +66,8 @@ CallFrame read_call_frame(wire::CallFrame::Reader in) {
       .file = std::string(view(in.getFile())),
       .line = in.getLine(),
       .backward = in.getKind() == Kind::BACKWARD_NODE,
-      .continues_call = in.getContinuesCall()};
+      .continues_call = in.getContinuesCall(),
+      .compiled_from = in.getCompiledFrom()};
   InputReader inputs(frame);
   for (const auto input : in.getInputs()) inputs.add(input);
   return frame;

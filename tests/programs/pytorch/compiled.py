@@ -5,7 +5,20 @@ import sys
 import torch
 from torch import nn
 
-model = nn.Sequential(nn.Linear(512, 1024), nn.GELU(), nn.Linear(1024, 512), nn.LayerNorm(512)).cuda().half()
+
+class Block(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.up, self.down, self.norm = nn.Linear(512, 1024), nn.Linear(1024, 512), nn.LayerNorm(512)
+
+    def forward(self, batch):
+        hidden = self.up(batch)
+        hidden = nn.functional.gelu(hidden)
+        output = self.down(hidden)
+        return self.norm(output)
+
+
+model = Block().cuda().half()
 compiled = torch.compile(model, mode=sys.argv[1])
 batch = torch.empty(2048, 512, device="cuda", dtype=torch.half)
 
