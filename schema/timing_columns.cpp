@@ -33,24 +33,21 @@ class ColumnReader {
   // For columns whose values nearly all fit in a byte.
   std::uint64_t get_small() { return next_ != end_ && *next_ < 0x80 ? *next_++ : get(); }
 
-  // Calls `set(row, value)` for each. Most columns have a byte for every row, which needs no checks.
+  // Calls `set(row, value)` for each. Most values take one byte, and a run of those needs no checks.
   template <typename Set>
-  void fill(std::span<Timing> rows, Set set) {
-    if (end_ - next_ != std::ssize(rows)) {
-      for (Timing& row : rows) set(row, get());
-      return;
-    }
-    const kj::byte* next = next_;
-    unsigned bits = 0;
+  [[gnu::flatten]] void fill(std::span<Timing> rows, Set set) {
+    // A copy, which no store to a row can change, so it stays in registers.
+    ColumnReader reader = *this;
+    if (has_single_bytes(rows.size())) {
 #pragma GCC unroll 4
-    for (Timing& row : rows) {
-      bits |= *next;
-      set(row, *next++);
+      for (Timing& row : rows) set(row, *reader.next_++);
+    } else {
+      for (Timing& row : rows) set(row, reader.get());
     }
-    if (bits >= 0x80) ends_early();
+    *this = reader;
   }
 
-  // Jittered times have lengths that no branch predictor can guess, so up to four bytes need no branch.
+  // Values have lengths that no branch predictor can guess, so up to four bytes need no branch.
   std::uint64_t get() {
     std::uint32_t word = 0;
     if (end_ - next_ < std::ptrdiff_t{sizeof word}) return get_slowly();
@@ -66,6 +63,17 @@ class ColumnReader {
   [[noreturn]] static void ends_early() { throw Error("a frame is damaged (a timing column ends early)"); }
 
  private:
+  bool has_single_bytes(std::size_t count) const {
+    std::uint64_t bits = 0;
+    if (count % sizeof bits != 0 || static_cast<std::size_t>(end_ - next_) < count) return false;
+    for (std::size_t at = 0; at < count; at += sizeof bits) {
+      std::uint64_t word = 0;
+      std::memcpy(&word, next_ + at, sizeof word);
+      bits |= word;
+    }
+    return (bits & 0x8080808080808080U) == 0;
+  }
+
   std::uint64_t get_slowly() {
     std::uint64_t value = 0;
     for (unsigned shift = 0; next_ != end_ && shift < 64; shift += 7) {
@@ -94,18 +102,23 @@ class Forecasts {
     Forecast gap;
   };
 
-  Forecasts(std::span<const Timing> rows, std::uint64_t base_ns) {
+  Forecasts(std::size_t rows, std::uint64_t base_ns) : most_sites_(std::min<std::size_t>(4 * rows, 8192)) {
+    ends_ns_.fill(base_ns);
+  }
+
+  // Until the table is at its largest, no two sites share an entry, so growing it moves none.
+  void make_room_for(std::span<const Timing> rows) {
     std::size_t site_bits = 0;
 #pragma GCC unroll 4
     for (const Timing& row : rows) site_bits |= row.site;
-    sites_.resize(std::bit_ceil(std::min<std::size_t>({4 * rows.size(), site_bits + 1, 8192})));
-    ends_ns_.fill(base_ns);
+    sites_.resize(std::max(sites_.size(), std::bit_ceil(std::min(most_sites_, site_bits + 1))));
   }
 
   OfSite& of_site(std::uint32_t site) { return sites_[site & (sites_.size() - 1)]; }
   std::uint64_t& end_ns_of(std::uint32_t stream) { return ends_ns_[stream % 64]; }
 
  private:
+  std::size_t most_sites_;
   std::vector<OfSite> sites_;
   std::array<std::uint64_t, 64> ends_ns_{};
 };
@@ -140,53 +153,97 @@ void set_flags(Timing& row, std::uint64_t bits) {
   row.begins_graph = (bits & 1U << 8U) != 0;
 }
 
-void decode_version_1(wire::Timings::Reader in, std::vector<Timing>& rows) {
-  ColumnReader sites(in.getSites()), streams(in.getStreams()), gaps(in.getGaps());
-  ColumnReader durations(in.getDurations()), flags(in.getFlags());
-  std::uint64_t previous_end = in.getBaseNs();
-  for (Timing& row : rows) {
-    row.site = static_cast<std::uint32_t>(sites.get());
-    row.stream = static_cast<std::uint32_t>(streams.get_small());
-    row.start_ns = previous_end + unzigzag(gaps.get());
-    row.duration_ns = durations.get();
-    set_flags(row, flags.get_small());
-    previous_end = row.start_ns + row.duration_ns;
-  }
-}
+class Version1Decoder {
+ public:
+  explicit Version1Decoder(wire::Timings::Reader in)
+      : sites_(in.getSites()),
+        streams_(in.getStreams()),
+        gaps_(in.getGaps()),
+        durations_(in.getDurations()),
+        flags_(in.getFlags()),
+        previous_end_ns_(in.getBaseNs()) {}
 
-template <bool kHasTicks>
-[[gnu::flatten, gnu::noinline]] void decode_times(wire::Timings::Reader in, std::span<Timing> rows) {
-  std::vector<std::uint8_t> padded(in.getTimes().size() + BitReader::kPadding);
-  std::copy_n(in.getTimes().begin(), in.getTimes().size(), padded.data());
-  BitReader times(padded);
-  Forecasts forecasts(rows, in.getBaseNs());
-  const unsigned tick_bits = in.getTickBits() % 16;
-  const auto get_time = [&](Forecast& forecast, unsigned steadiness) {
-    const std::uint64_t ticks = forecast.get(steadiness, times);
-    return kHasTicks ? (ticks << tick_bits) + unzigzag(times.get_rice(0)) : ticks;
-  };
-  for (Timing& row : rows) {
-    Forecasts::OfSite& forecast = forecasts.of_site(row.site);
-    row.start_ns = get_time(forecast.gap, kGapSteadiness);
-    row.duration_ns = get_time(forecast.duration, kDurationSteadiness);
-    std::uint64_t& end_ns = forecasts.end_ns_of(row.stream);
-    row.start_ns += end_ns;
-    end_ns = row.start_ns + row.duration_ns;
-    if (times.ran_out()) ColumnReader::ends_early();
+  void fill(std::span<Timing> rows) {
+    for (Timing& row : rows) {
+      row.site = static_cast<std::uint32_t>(sites_.get());
+      row.stream = static_cast<std::uint32_t>(streams_.get_small());
+      row.start_ns = previous_end_ns_ + unzigzag(gaps_.get());
+      row.duration_ns = durations_.get();
+      set_flags(row, flags_.get_small());
+      previous_end_ns_ = row.start_ns + row.duration_ns;
+    }
   }
-}
 
-[[gnu::flatten]] void decode_version_2(wire::Timings::Reader in, std::vector<Timing>& rows) {
-  ColumnReader(in.getSites()).fill(rows, [site = 0U](Timing& row, std::uint64_t step) mutable {
-    row.site = site += static_cast<std::uint32_t>(unzigzag(step));
-  });
-  ColumnReader(in.getStreams()).fill(rows, [](Timing& row, std::uint64_t stream) {
-    row.stream = static_cast<std::uint32_t>(stream);
-  });
-  ColumnReader(in.getFlags()).fill(rows, [](Timing& row, std::uint64_t bits) {
-    if (bits != 0) set_flags(row, bits);
-  });
-  in.getTickBits() % 16 != 0 ? decode_times<true>(in, rows) : decode_times<false>(in, rows);
+ private:
+  ColumnReader sites_, streams_, gaps_, durations_, flags_;
+  std::uint64_t previous_end_ns_;
+};
+
+class Version2Decoder {
+ public:
+  explicit Version2Decoder(wire::Timings::Reader in)
+      : sites_(in.getSites()),
+        streams_(in.getStreams()),
+        flags_(in.getFlags()),
+        padded_times_(in.getTimes().size() + BitReader::kPadding),
+        times_(padded_times_),
+        forecasts_(in.getRows(), in.getBaseNs()),
+        tick_bits_(in.getTickBits() % 16) {
+    std::copy_n(in.getTimes().begin(), in.getTimes().size(), padded_times_.data());
+  }
+
+  void fill(std::span<Timing> rows) {
+    sites_.fill(rows, [site = site_](Timing& row, std::uint64_t step) mutable {
+      row.site = site += static_cast<std::uint32_t>(unzigzag(step));
+    });
+    site_ = rows.back().site;
+    streams_.fill(rows,
+                  [](Timing& row, std::uint64_t stream) { row.stream = static_cast<std::uint32_t>(stream); });
+    flags_.fill(rows, [](Timing& row, std::uint64_t bits) {
+      if (bits != 0) set_flags(row, bits);
+    });
+    forecasts_.make_room_for(rows);
+    tick_bits_ != 0 ? fill_times<true>(rows) : fill_times<false>(rows);
+  }
+
+ private:
+  template <bool kHasTicks>
+  [[gnu::flatten, gnu::noinline]] void fill_times(std::span<Timing> rows) {
+    BitReader times = times_;
+    const auto get_time = [&](Forecast& forecast, unsigned steadiness) {
+      const std::uint64_t ticks = forecast.get(steadiness, times);
+      return kHasTicks ? (ticks << tick_bits_) + unzigzag(times.get_rice(0)) : ticks;
+    };
+    for (Timing& row : rows) {
+      Forecasts::OfSite& forecast = forecasts_.of_site(row.site);
+      row.start_ns = get_time(forecast.gap, kGapSteadiness);
+      row.duration_ns = get_time(forecast.duration, kDurationSteadiness);
+      std::uint64_t& end_ns = forecasts_.end_ns_of(row.stream);
+      row.start_ns += end_ns;
+      end_ns = row.start_ns + row.duration_ns;
+      if (times.ran_out()) ColumnReader::ends_early();
+    }
+    times_ = times;
+  }
+
+  ColumnReader sites_, streams_, flags_;
+  std::vector<std::uint8_t> padded_times_;
+  BitReader times_;
+  Forecasts forecasts_;
+  unsigned tick_bits_;
+  std::uint32_t site_ = 0;
+};
+
+template <typename Decoder>
+void decode_by(wire::Timings::Reader in, const TimingSink& sink) {
+  Decoder decoder(in);
+  std::array<Timing, kTimingsAtOnce> block;
+  for (std::size_t left = in.getRows(); left > 0; left -= std::min(left, block.size())) {
+    const std::span rows = std::span(block).first(std::min(left, block.size()));
+    block = {};
+    decoder.fill(rows);
+    sink(rows);
+  }
 }
 
 }  // namespace
@@ -195,7 +252,8 @@ void encode_timings(std::span<const Timing> rows, wire::Timings::Builder out) {
   ColumnWriter sites, streams, flags;
   BitWriter times;
   const std::uint64_t base_ns = rows.empty() ? 0 : rows.front().start_ns;
-  Forecasts forecasts(rows, base_ns);
+  Forecasts forecasts(rows.size(), base_ns);
+  forecasts.make_room_for(rows);
   const unsigned tick_bits = tick_bits_of(rows);
   std::uint64_t site = 0;
   for (const Timing& row : rows) {
@@ -218,10 +276,15 @@ void encode_timings(std::span<const Timing> rows, wire::Timings::Builder out) {
   out.setTimes({bytes.data(), bytes.size()});
 }
 
-void decode_timings(wire::Timings::Reader in, std::vector<Timing>& rows) {
+void decode_timings(wire::Timings::Reader in, const TimingSink& sink) {
   if (in.getRows() > limits::kRowsPerChunk) throw Error("a frame is damaged (it claims too many timings)");
-  rows.assign(in.getRows(), {});
-  in.hasTimes() ? decode_version_2(in, rows) : decode_version_1(in, rows);
+  in.hasTimes() ? decode_by<Version2Decoder>(in, sink) : decode_by<Version1Decoder>(in, sink);
+}
+
+void decode_timings(wire::Timings::Reader in, std::vector<Timing>& rows) {
+  rows.clear();
+  decode_timings(in,
+                 [&](std::span<const Timing> some) { rows.insert(rows.end(), some.begin(), some.end()); });
 }
 
 void encode_counts(std::span<const SiteCount> counts, wire::Chunk::Builder out) {

@@ -13,6 +13,7 @@
 // In version 1, sites are as they are, and in place of `times` there are two more LEB128 columns:
 // `durations`, and `gaps`, the zigzag of each start less the previous row's end.
 
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -24,7 +25,13 @@ namespace lightgap {
 // Rows in start order encode smallest, but any order is kept.
 void encode_timings(std::span<const Timing> rows, wire::Timings::Builder out);
 
-// Replaces the contents of `rows`. Throws Error if the columns do not hold the stated rows.
+// Few enough to stay in the first cache, and to push nothing out of the second.
+inline constexpr std::size_t kTimingsAtOnce = 128;
+using TimingSink = std::function<void(std::span<const Timing>)>;
+
+// Throws Error where the columns turn out not to hold the stated rows.
+void decode_timings(wire::Timings::Reader in, const TimingSink& sink);
+// Replaces the contents of `rows`.
 void decode_timings(wire::Timings::Reader in, std::vector<Timing>& rows);
 
 // As LEB128 integers: how many there are, then a column each of sites, launches and unselected launches,

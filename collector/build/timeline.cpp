@@ -11,6 +11,7 @@ namespace {
 constexpr std::size_t kHeldBack = 32768;
 // Few enough to stay in the first cache for every observer.
 constexpr std::size_t kObservedAtOnce = 128;
+constexpr std::uintptr_t kPrefetchBytes = 2048;
 
 }  // namespace
 
@@ -31,43 +32,53 @@ void Timeline::add_idle_time_to(std::unordered_map<std::uint32_t, std::uint64_t>
   for (const auto& [site, account] : accounts_) by_site[site] += ledgers_[account].idle_ns;
 }
 
-[[gnu::noinline]] void Timeline::end_batch(const Observers& observers) {
+void Timeline::sort_batch_in() {
   const auto earlier = [](const Entry& left, const Entry& right) {
     return left.operation.start_ns < right.operation.start_ns;
   };
-  const auto waiting = entries_.begin() + static_cast<std::ptrdiff_t>(swept_);
-  const auto batch = entries_.begin() + static_cast<std::ptrdiff_t>(sorted_);
-  const auto end = entries_.end();
-  if (batch == end) return;
-  if (!std::is_sorted(batch, end, earlier)) std::stable_sort(batch, end, earlier);
-  std::inplace_merge(std::upper_bound(waiting, batch, *batch, earlier), batch, end, earlier);
-  sweep_down_to(kHeldBack, observers);
+  if (!std::ranges::is_sorted(batch_, earlier)) std::ranges::stable_sort(batch_, earlier);
+  std::vector<std::span<Entry>> overlap;
+  for (Batch& older : waiting_) {
+    if (earlier(batch_.front(), older.back()))
+      overlap.emplace_back(std::ranges::upper_bound(older, batch_.front(), earlier), older.end());
+  }
+  if (!overlap.empty()) {
+    overlap.emplace_back(batch_);
+    Batch merged;
+    for (const std::span<Entry> part : overlap) merged.insert(merged.end(), part.begin(), part.end());
+    std::inplace_merge(merged.begin(), merged.end() - std::ssize(batch_), merged.end(), earlier);
+    auto next = merged.begin();
+    for (const std::span<Entry> part : overlap)
+      next = std::ranges::copy_n(next, std::ssize(part), part.begin()).in;
+  }
+  waiting_.push_back(std::exchange(batch_, {}));
+}
+
+[[gnu::noinline]] void Timeline::end_batch(const Observers& observers) {
+  sort_batch_in();
+  if (waiting_.size() * kBatch <= kHeldBack) return;
+  // The memory that was just read is still in the cache, so it takes the next batch.
+  batch_ = std::move(waiting_.front());
+  waiting_.pop_front();
+  sweep(batch_, observers);
+  batch_.clear();
 }
 
 void Timeline::finish(const Observers& observers) {
-  end_batch(observers);
-  sweep_down_to(0, observers);
-  entries_.shrink_to_fit();
+  if (!batch_.empty()) sort_batch_in();
+  for (const Batch& batch : std::exchange(waiting_, {})) sweep(batch, observers);
+  batch_.shrink_to_fit();
 }
 
-void Timeline::sweep_down_to(std::size_t remaining, const Observers& observers) {
-  const std::size_t due = entries_.size() - swept_ - std::min(entries_.size() - swept_, remaining);
-  for (std::span<const Entry> left = std::span(entries_).subspan(swept_, due); !left.empty();) {
+void Timeline::sweep(const Batch& batch, const Observers& observers) {
+  for (std::span<const Entry> left = batch; !left.empty();) {
     const std::size_t wanted = std::min(left.size(), kObservedAtOnce - observed_.size());
     std::size_t taken = sweep_plain_ones(left.first(wanted));
     if (taken < wanted) sweep_with_care(left[taken++], observers);
     left = left.subspan(taken);
     if (observed_.size() == kObservedAtOnce) pass_on(observers);
   }
-  swept_ += due;
   pass_on(observers);
-  // Not after every batch, so that few entries are ever moved.
-  if (swept_ >= 2 * remaining) {
-    entries_.erase(entries_.begin(), entries_.begin() + static_cast<std::ptrdiff_t>(swept_));
-    swept_ = 0;
-  }
-  sorted_ = entries_.size();
-  room_in_batch_ = kBatch;
 }
 
 void Timeline::pass_on(const Observers& observers) {
@@ -87,6 +98,9 @@ void Timeline::pass_on(const Observers& observers) {
   std::uint64_t all_idle_ns = 0;
   const std::size_t earlier = observed_.size();
   for (const auto& [operation, account] : entries) {
+    // They have waited for longer than the second cache holds them.
+    __builtin_prefetch(
+        reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(&operation) + kPrefetchBytes));
     const std::uint64_t start = operation.start_ns;
     const std::uint64_t end = start + operation.duration_ns;
     if (account == kPause || operation.measured || start < latest_start_ns || end <= start ||

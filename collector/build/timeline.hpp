@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <deque>
 #include <span>
 #include <unordered_map>
 #include <unordered_set>
@@ -32,8 +33,8 @@ class Timeline {
   Account account_of(events::Id id, const events::Site& site, const events::Work& work);
 
   void add(const events::Operation& operation, Account account, const Observers& observers) {
-    entries_.emplace_back(operation, account);
-    if (--room_in_batch_ == 0) end_batch(observers);
+    batch_.emplace_back(operation, account);
+    if (batch_.size() == kBatch) end_batch(observers);
   }
 
   // The time during which measuring held the program. That is not the program's idleness.
@@ -79,9 +80,11 @@ class Timeline {
     Summary summary;
   };
 
-  // Sorts what was added in among what still waits, and sweeps all but the newest.
+  using Batch = std::vector<Entry>;
+
   void end_batch(const Observers& observers);
-  void sweep_down_to(std::size_t remaining, const Observers& observers);
+  void sort_batch_in();
+  void sweep(const Batch& batch, const Observers& observers);
   std::size_t sweep_plain_ones(std::span<const Entry> entries);
   void sweep_with_care(const Entry& entry, const Observers& observers);
   void pass_on(const Observers& observers);
@@ -90,11 +93,9 @@ class Timeline {
   std::unordered_map<events::Id, Account> accounts_;  // By site.
   std::vector<Ledger> ledgers_;                       // By account.
   std::unordered_set<std::size_t> kernels_;           // Hashes of those that have an account.
-  std::vector<Entry> entries_;  // Those that were swept, those that are sorted, and the new batch.
+  std::deque<Batch> waiting_;                         // In order, within each and from each to the next.
+  Batch batch_;
   std::vector<ObservedOperation> observed_;  // Swept, and not yet passed on. Empty between batches.
-  std::size_t swept_ = 0;
-  std::size_t sorted_ = 0;
-  std::size_t room_in_batch_ = kBatch;
   Front front_;
 };
 

@@ -59,6 +59,20 @@ TEST_CASE(
   CHECK(columns.getTimes().size() < 1.5 * rows.size());
 }
 
+TEST_CASE("timing columns: sites that appear late in a chunk leave the earlier ones' forecasts alone") {
+  std::mt19937_64 random(6);
+  std::vector<Timing> rows(3001);
+  for (std::uint32_t at = 0; at < rows.size(); ++at) {
+    const auto site = static_cast<std::uint32_t>(at % 3 == 0 ? random() % (1 + at * at / 100) : at % 7);
+    rows[at] = {.start_ns = 10'000ULL * at, .duration_ns = 900 + site + random() % 50, .site = site};
+  }
+  capnp::MallocMessageBuilder message;
+  encode_timings(rows, message.initRoot<wire::Timings>());
+  std::vector<Timing> decoded;
+  decode_timings(message.getRoot<wire::Timings>(), decoded);
+  CHECK(decoded == rows);
+}
+
 TEST_CASE("packed counts come back") {
   const std::vector<SiteCount> counts = {{7, UINT64_MAX, 0}, {2, 1, 5}, {UINT32_MAX, 300, 4}};
   capnp::MallocMessageBuilder message;

@@ -258,14 +258,11 @@ void StreamReader::read_range_times(wire::Chunk::Reader chunk) {
 }
 
 void StreamReader::read_timings(wire::Timings::Reader in) {
-  std::vector<Timing> rows;
-  decode_timings(in, rows);
   // Through an array, since copying what was just stored field by field stalls the processor.
-  std::array<events::Operation, 64> operations;
-  for (std::span<const Timing> left = rows; !left.empty();) {
-    const std::size_t count = std::min(left.size(), operations.size());
-    for (std::size_t at = 0; at < count; ++at) {
-      const Timing& row = left[at];
+  std::array<events::Operation, kTimingsAtOnce> operations;
+  decode_timings(in, [&](std::span<const Timing> rows) {
+    for (std::size_t at = 0; at < rows.size(); ++at) {
+      const Timing& row = rows[at];
       graph_launches_ += row.begins_graph ? 1 : 0;
       operations[at] = {.start_ns = row.start_ns,
                         .duration_ns = row.duration_ns,
@@ -276,9 +273,8 @@ void StreamReader::read_timings(wire::Timings::Reader in) {
                         .ranges_opened = row.ranges_opened,
                         .after_sync = row.after_sync};
     }
-    builder_.add(std::span(operations).first(count));
-    left = left.subspan(count);
-  }
+    builder_.add(std::span(operations).first(rows.size()));
+  });
 }
 
 void StreamReader::read_measurement(wire::Measurement::Reader in) {
