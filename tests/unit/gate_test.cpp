@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <random>
+#include <set>
 
 #include "collector/analysis/analyse.hpp"
 #include "collector/analysis/diff/diff.hpp"
@@ -103,6 +104,20 @@ TEST_CASE("gate: the table of cases, however steps are marked") {
       p.launch("attention", 1000);
     });
     steps_after = 60;
+  }
+  const auto pausing = [](const std::set<int>& steps, double us) {
+    return with_middle([=](Program& p, int step) {
+      p.pause(steps.contains(step) ? us : 0);
+      p.launch("attention", 1000);
+    });
+  };
+  SUBCASE("a busy host pauses in a few more steps") {
+    std::tie(after, expected) = std::pair(pausing({7, 10, 12, 17, 21, 25, 28}, 20'000), "passes");
+  }
+  SUBCASE("it pauses in far more") { after = pausing({7, 9, 10, 12, 15, 17, 20, 21, 23, 25, 28, 29}, 5000); }
+  SUBCASE("its pauses are as many, and much longer") {
+    before = pausing({7, 10, 12, 15, 17, 21, 23, 25, 28}, 2000);
+    after = pausing({7, 9, 12, 14, 18, 20, 22, 24, 27, 29}, 30'000);
   }
   SUBCASE("nothing was launched") { std::tie(steps_after, expected) = std::pair(0, "error"); }
   SUBCASE("the run was killed") {

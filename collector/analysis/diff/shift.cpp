@@ -10,7 +10,6 @@ namespace {
 
 using Values = std::vector<double>;
 
-constexpr double kFalseAlarmRate = 0.003;
 // Steps next to each other are alike, so the error comes from the means of this many runs of them.
 constexpr std::size_t kBatches = 20;
 // One or two steps say little of their own spread. It is then taken to be about this.
@@ -194,7 +193,7 @@ double sure_factor(const Durations& before, const Durations& after, std::size_t 
 std::optional<Shift> shift_between(const StepValues& before, const StepValues& after,
                                    const ShiftOptions& options) {
   if (mean_of(before.values) <= 0 || mean_of(after.values) <= 0) return std::nullopt;
-  const double rate = kFalseAlarmRate / static_cast<double>(options.judgements);
+  const double rate = options.false_alarm_rate;
   const auto shift_of = [&](const Estimate& estimate) {
     return Shift{estimate.before, estimate.after,
                  std::hypot(critical_value(rate, estimate.freedom) * std::sqrt(estimate.variance),
@@ -228,7 +227,7 @@ std::optional<Shift> shift_between(const StepValues& before, const StepValues& a
   const Shift& sharpest = shifts.front();
   if (sharpest.exceeds(options.threshold_pct)) return sharpest;
   const auto sees_more = [&](const Shift& shift) {
-    return shift.exceeds(options.threshold_pct) && shift.growth() - sharpest.growth() > shift.margin / 2;
+    return shift.exceeds(options.threshold_pct) && shift.sees_more_than(sharpest);
   };
   const auto other = std::ranges::find_if(shifts, sees_more);
   return other != shifts.end() ? *other : sharpest;

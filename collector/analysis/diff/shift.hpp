@@ -11,6 +11,9 @@
 
 namespace lightgap::diffing {
 
+// For a whole diff, whose rows share it.
+inline constexpr double kFalseAlarmRate = 0.003;
+
 // One figure for each step, in order.
 struct StepValues {
   std::vector<double> values;  // At least one.
@@ -26,12 +29,14 @@ struct Shift {
   double growth() const { return std::log(after / before); }
   bool is_slower() const { return growth() > margin; }
   bool is_faster() const { return growth() < -margin; }
+  // Than a sharper look at the same runs does.
+  bool sees_more_than(const Shift& other) const { return growth() - other.growth() > margin / 2; }
   bool exceeds(double threshold_pct) const { return is_slower() && change_pct() > threshold_pct; }
 };
 
 struct ShiftOptions {
-  double drift = 0;            // How much two equal runs differ for reasons that neither shows, as a share.
-  std::size_t judgements = 1;  // How many such questions share one allowance of false alarms.
+  double drift = 0;  // How much two equal runs differ for reasons that neither shows, as a share.
+  double false_alarm_rate = kFalseAlarmRate;
   double threshold_pct = 0;
 };
 

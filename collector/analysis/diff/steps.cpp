@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 
+#include "collector/analysis/diff/pauses.hpp"
 #include "collector/analysis/diff/shift.hpp"
 #include "collector/analysis/diff/sides.hpp"
 #include "collector/model/wording.hpp"
@@ -251,13 +252,15 @@ class StepComparer {
   }
 
   Comparison compare(const StepPair& pair) const {
-    const std::vector<StepTime> before = samples_of(pair.before);
-    const std::vector<StepTime> after = samples_of(pair.after);
+    std::vector<StepTime> before = samples_of(pair.before);
+    std::vector<StepTime> after = samples_of(pair.after);
     const auto waiting_share = [](const std::vector<StepTime>& steps) {
       return 1 - mean_in(steps, working_ns) / std::max(1.0, mean_in(steps, whole_ns));
     };
-    ShiftOptions options{kDriftOfWork, pairs_.size(), diff_.fail_above_pct.value_or(0)};
+    ShiftOptions options{kDriftOfWork, kFalseAlarmRate / static_cast<double>(pairs_.size()),
+                         diff_.fail_above_pct.value_or(0)};
     const auto work = shift_between(figures_of(before, working_ns), figures_of(after, working_ns), options);
+    const auto remark_on_pauses = even_out_pauses(before, after, options.false_alarm_rate);
     options.drift += kDriftOfWaiting * std::min(waiting_share(before), waiting_share(after));
     auto shift = shift_between(figures_of(before, whole_ns), figures_of(after, whole_ns), options);
     Comparison result{.name = pair.name, .before = side_of(pair.before, 0), .after = side_of(pair.after, 0)};
@@ -266,7 +269,10 @@ class StepComparer {
     // A slow or unsteady host can hide slower kernels, which a faster one would not.
     // It is a second chance to fail, so it has to clear the threshold with something to spare.
     const bool works_longer = work && work->exceeds(options.threshold_pct + 100 * work->margin / 8);
-    if (works_longer && !shift->exceeds(options.threshold_pct) && !shift->is_faster()) {
+    // The other way round, noise in the waiting must not tip over what the work alone leaves to chance.
+    const bool is_tipped_over =
+        work && work->margin < shift->margin && !work->is_slower() && !shift->sees_more_than(*work);
+    if (shift->exceeds(options.threshold_pct) ? is_tipped_over : works_longer && !shift->is_faster()) {
       result.remarks.push_back(fmt::format("the GPU's own work; with its waiting, a step went from {} to {}",
                                            time_text(shift->before), time_text(shift->after)));
       shift = work;
@@ -293,6 +299,7 @@ class StepComparer {
                                          : Change::unchanged;
     result.fails = exceeds(result, diff_.fail_above_pct);
     for (std::string& cause : causes_of(pair, before, after)) result.remarks.push_back(std::move(cause));
+    if (remark_on_pauses) result.remarks.push_back(*remark_on_pauses);
     return result;
   }
 
