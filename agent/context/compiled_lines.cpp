@@ -52,9 +52,24 @@ void* item_of_tuple(void* tuple, ssize_t index) {
   return tuple != nullptr ? call_python<void*>("PyTuple_GetItem", tuple, index) : nullptr;
 }
 
+void* module_named(const std::string& name) {
+  return look_up(call_python<void*>("PySys_GetObject", "modules"), name.c_str());
+}
+
+// Inductor leaves the parts that it cuts out for CUDA graphs out of its table, so the call of one would get
+// the line of whatever came before.
+bool may_have_partitions(const std::string& file) {
+  const std::size_t key_at = file.rfind('/') + 1;
+  const std::string key = file.substr(key_at, file.rfind('.') - key_at);
+  const Owned globals =
+      attribute_of(module_named("torch._inductor.runtime.compile_tasks." + key), "__dict__");
+  return globals == nullptr || look_up(globals.get(), "partition_0") != nullptr;
+}
+
 // PyCodeCache.linemaps has two tuples for each file: rising lines, and the traceback that holds from each on.
 std::string traceback_at(const PythonFrame& frame) {
-  void* module = look_up(call_python<void*>("PySys_GetObject", "modules"), "torch._inductor.codecache");
+  if (may_have_partitions(frame.file)) return {};
+  void* module = module_named("torch._inductor.codecache");
   const Owned tables = attribute_of(attribute_of(module, "PyCodeCache").get(), "linemaps");
   void* table = look_up(tables.get(), frame.file.c_str());
   void* lines = item_of_list(table, 0);

@@ -176,7 +176,7 @@ COMPILED = """
 import sys, types
 def forward():
     pass  # What was compiled.
-wrapper = "/cache/c" + "a" * 51 + ".py"
+key = "c" + "a" * 51; wrapper = f"/cache/{key}.py"
 exec(compile("def call():\\n launch('softmax')\\n launch('gemm')\\n launch('gather')", wrapper, "exec"))
 traced = f'''  File "{__file__}", line 4, in forward
     self.linear(x)
@@ -184,7 +184,7 @@ traced = f'''  File "{__file__}", line 4, in forward
 '''
 sys.modules["torch._inductor.codecache"] = types.SimpleNamespace(
     PyCodeCache=types.SimpleNamespace(linemaps=TABLES))
-start_cuda()
+sys.modules[f"torch._inductor.runtime.compile_tasks.{key}"] = sys.modules[__name__]; start_cuda()
 for _ in range(3): call()
 """
 
@@ -203,6 +203,13 @@ for _ in range(3): call()
 def test_compiled_code_leads_to_the_line_in_inductors_table_or_else_to_its_call(tables, lines, variables):
     report = model(COMPILED.replace("TABLES", tables), variables)
     assert [places(report, name) for name in ("softmax", "gemm", "gather")] == [{(n, None): 3} for n in lines]
+
+
+def test_the_table_of_compiled_code_with_partitions_is_not_believed(variables):
+    program = COMPILED.replace("TABLES", "{wrapper: [(1,), (traced,)]}").replace(
+        "def forward", "def partition_0"
+    )
+    assert places(model(program, variables), "gemm") == {(14, None): 3}
 
 
 def test_a_job_that_is_all_library_leads_to_the_innermost_frame_outside_pytorch(variables):

@@ -61,19 +61,30 @@ def test_backward_kernels_follow_their_own_thread_and_forward_line():
     ]
 
 
-@pytest.mark.parametrize("mode", ["default", "reduce-overhead"])
-def test_compiled_kernels_lead_to_their_operators_and_the_lines_that_were_traced(mode):
+def lines_of_compiled_operators(*arguments, env=None):
+    options = [*TRACE, "--nvtx-include", "steady/"]
+    report, _ = run_pytorch(PYTORCH_PROGRAMS / "compiled.py", *arguments, options=options, env=env)
+    lines = {}
+    for row in report["operators"]:
+        for name in row["fused"] or [row["name"]]:
+            lines.setdefault((name, row["backward"]), set()).add(row["source"])
+    return lines
+
+
+@pytest.mark.parametrize(
+    ("mode", "env"), [("default", None), ("reduce-overhead", {"TORCHINDUCTOR_GRAPH_PARTITION": "0"})]
+)
+def test_compiled_kernels_lead_to_their_operators_and_the_lines_that_were_traced(mode, env):
     # The second run takes its code from the first one's cache.
     for _ in range(2):
-        report, _ = run_pytorch(
-            PYTORCH_PROGRAMS / "compiled.py", mode, options=[*TRACE, "--nvtx-include", "steady/"]
-        )
-        lines = {}
-        for row in report["operators"]:
-            for name in row["fused"] or [row["name"]]:
-                lines.setdefault((name, row["backward"]), set()).add(row["source"])
+        lines = lines_of_compiled_operators(mode, env=env)
         products = {"hidden = self.up(batch)", "output = self.down(hidden)"}
         assert lines["aten::addmm", False] == lines["aten::mm", True] == products
         activation = {"hidden = nn.functional.gelu(hidden)"}
         assert lines["aten::gelu", False] == lines["aten::gelu_backward", True] == activation
         assert lines["aten::native_layer_norm", False] == {"return self.norm(output)"}
+
+
+def test_kernels_in_inductors_partitions_lead_to_the_function_and_not_to_a_line_before_them():
+    lines = lines_of_compiled_operators("reduce-overhead", "through-the-host")
+    assert lines["aten::addmm", False] == lines["aten::mm", True] == {"def forward(self, batch):"}

@@ -5,6 +5,9 @@ import sys
 import torch
 from torch import nn
 
+# A CUDA graph cannot hold this, so Inductor cuts the model in two around it.
+THROUGH_THE_HOST = "through-the-host" in sys.argv
+
 
 class Block(nn.Module):
     def __init__(self):
@@ -14,6 +17,8 @@ class Block(nn.Module):
     def forward(self, batch):
         hidden = self.up(batch)
         hidden = nn.functional.gelu(hidden)
+        if THROUGH_THE_HOST:
+            hidden = hidden.cpu().cuda()
         output = self.down(hidden)
         return self.norm(output)
 
