@@ -42,7 +42,12 @@ def cudnn(trial: Trial) -> None:
 
 
 def inductor(trial: Trial) -> None:
-    """Recognises the configurations that torch.compile times."""
+    """Recognises the configurations that torch.compile times, and leads the winners to their lines."""
     _, report = trial.profile("inductor", "--per-kernel 1", trial.sample("pytorch/train.py", "--compile"))
     _expect_tuning(trial, report, "triton_")
     expect_verdicts(trial, report, 90)
+    compiled = [row for row in report["operators"] if row["fused"] and row["source"]]
+    traced = [row for row in compiled if not row["source"].startswith("def ")]
+    trial.expect(
+        traced, f"{len(traced)} of {len(compiled)} compiled kernels lead to a line in their function"
+    )
