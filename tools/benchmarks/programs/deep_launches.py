@@ -100,7 +100,7 @@ def under_frames(count: int, work: Callable[[], None]) -> None:
 def main(name: str, watcher: str = "") -> None:
     job = {"driver": driver, "operator": operator, "training": training}[name]()
     job.step()
-    with {"": contextlib.nullcontext, "profiler": profiler, "callback": callback}[watcher]():
+    with {"profiler": profiler, "callback": callback}[watcher]() if watcher else contextlib.nullcontext():
         under_frames(FRAMES - job.own_frames - 5, lambda: time_rounds(job))
         # A profiler's work after its last step takes minutes, and is not counted.
         if watcher:
