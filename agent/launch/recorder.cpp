@@ -326,13 +326,13 @@ void Recorder::stop_measuring(ThreadState& thread) {
 void Recorder::drain(ThreadState& thread, std::uint64_t deadline_ns, bool for_good) {
   recording_->range_log.catch_up();
   if (for_good) {
-    if (start_ == Start::attached && meter_.is_on() && earlier_captures().held_back_any_launch()) {
+    const bool wants_counters = sampler_ ? !sampler_->has_given_up() : meter_.is_on();
+    if (start_ == Start::attached && wants_counters && earlier_captures().held_back_any_launch()) {
       recording_->journal.note(
           "capture-possible",
           "Nothing was measured, because an idle thread may have been capturing a CUDA graph, which "
-          "measuring "
-          "would spoil. Attach for longer, until the program waits for the GPU, or start it with --dormant "
-          "--remember-graphs.");
+          "measuring would spoil. Attach for longer, until the program waits for the GPU, or start it with "
+          "--dormant --remember-graphs.");
     }
     meter_.close(thread);
     slow_path::set(slow_path::kEnding, true);

@@ -322,4 +322,6 @@ bool Sampler::is_idle() const {
   return shared_->is_idle();
 }
 
+bool Sampler::has_given_up() const { return shared_->modes.current() == Mode::trace; }
+
 }  // namespace lightgap::agent

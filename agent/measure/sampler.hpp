@@ -41,6 +41,7 @@ class Sampler {
   void abandon();
   // False while a thread may still call CUPTI.
   bool is_idle() const;
+  bool has_given_up() const;
 
  private:
   struct Shared;

@@ -31,6 +31,9 @@ if SANITIZER:
     collect_ignore = [f"test_{topic}.py" for topic in UNSANITIZED_TOPICS.split()]
 
 unsanitized = pytest.mark.skipif(bool(SANITIZER), reason="a sanitizer changes what this tests")
+needs_no_idle_thread = pytest.mark.skipif(
+    "tsan" in SANITIZER, reason="an attach must take TSan's own thread for one that may be capturing"
+)
 needs_exports = pytest.mark.skipif(
     not EXPORTS.is_dir(), reason="the folder of published CSV exports is absent"
 )

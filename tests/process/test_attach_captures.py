@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from background import finish
-from conftest import PLAYER, kernel_named, note_ids, report_of, wait_until
+from conftest import PLAYER, kernel_named, needs_no_idle_thread, note_ids, report_of, wait_until
 from test_attach import attached, dormant, has_verdicts
 
 REPLAYED = "launch-graph g; sync; print served"
@@ -20,13 +20,13 @@ def has_launches(count):
     return lambda report: sum(row["launches"] for row in report["kernels"]) >= count
 
 
-@pytest.mark.parametrize("mode", ["global", "local"])
-def test_a_silent_capture_outlasts_a_window_on_another_threads_launches(mode):
+@pytest.mark.parametrize("mode, counters", [("global", "live"), ("local", "live"), ("global", "sample")])
+def test_a_silent_capture_outlasts_a_window_on_another_threads_launches(mode, counters):
     silent = f"graph g mode={mode} {{ launch gemm; touch ready; wait-file stop; launch gemm }}"
     with dormant(
         PLAYER, f"launch gemm; sync; background {{ {serving()} }}; {silent}; join; {REPLAYED}"
     ) as server:
-        with attached(server.pid, until=has_launches(200), live=True) as client:
+        with attached(server.pid, "--mode", counters, until=has_launches(200), live=True) as client:
             client.send_signal(signal.SIGINT)
             finish(client)
     report = report_of("window.lgap")
@@ -34,6 +34,7 @@ def test_a_silent_capture_outlasts_a_window_on_another_threads_launches(mode):
     assert "capture-possible" in note_ids(report)
 
 
+@needs_no_idle_thread
 def test_measuring_waits_for_the_last_of_two_captures():
     first = "graph other stream=first { launch gemm; touch began; until end-first { launch gemm; sleep 20 } }"
     second = "graph g { launch gemm; touch ready; wait-file end-second; launch gemm }"
