@@ -47,7 +47,7 @@ sys.exit(any(worker.exitcode for worker in workers))
 
 @pytest.mark.parametrize("ending", ["normally", "in a signal handler"])
 def test_forked_workers_are_reported_whole(ending):
-    program = ["env", "-u", "LD_PRELOAD", sys.executable, "-c", FORKED_WORKERS, ending]
+    program = ["env", f"LD_PRELOAD={SANITIZER}", sys.executable, "-c", FORKED_WORKERS, ending]
     lightgap("run", "--simulate", simulator_file(), *TRACE, "-o", "run", *program, env=PROGRAMS)
     report = report_of("run.lgap")
     assert report["complete"]

@@ -5,7 +5,16 @@ from pathlib import Path
 
 import pytest
 from background import finish, running, wait_for_file
-from conftest import LIGHTGAP, PLAYER, kernel_named, lightgap, note_ids, report_of, wait_until
+from conftest import (
+    LIGHTGAP,
+    PLAYER,
+    kernel_named,
+    lightgap,
+    needs_no_idle_thread,
+    note_ids,
+    report_of,
+    wait_until,
+)
 from fleet import captures
 from profiling import TRACE, note, profile, run_script
 from python_host import in_python
@@ -182,6 +191,7 @@ def test_attach_samples_a_server_twice_and_frees_its_counters():
         finish(server)
 
 
+@needs_no_idle_thread
 def test_collect_samples_its_windows(node):
     program = node.program(simulator_file(call_log=None))
     collector = node.collector("--every", "1h", "--duration", "1s", *SAMPLE)

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from conftest import LIGHTGAP, kernel_named, lightgap, report_of, wait_until
+from conftest import LIGHTGAP, kernel_named, lightgap, needs_no_idle_thread, report_of, wait_until
 from fleet import LIVE, QUICKLY, captures, launches_in
 from scenarios import simulator_file
 
@@ -19,6 +19,7 @@ def is_in_window(process):
     return bool(captures(process.pid, "part"))
 
 
+@needs_no_idle_thread
 def test_agents_are_found_as_they_come_and_go(node):
     gpu = simulator_file()
     early = node.program(gpu)
@@ -67,6 +68,7 @@ def test_processes_on_one_gpu_take_turns_and_others_do_not_wait(node):
 
 
 @pytest.mark.parametrize("target", ["the same process", "a neighbour on its GPU"])
+@needs_no_idle_thread
 def test_a_window_gives_way_to_a_persons_attach(node, target):
     gpu = simulator_file()
     collector = node.collector(*FOR_LONG, *PROMETHEUS)
@@ -153,6 +155,7 @@ def test_folders_that_match_a_pattern_are_searched_as_they_appear(node, request)
     collector.stop()
 
 
+@needs_no_idle_thread
 def test_with_counters_held_by_dcgm_windows_have_times_and_say_why(node):
     node.program(simulator_file(quirks={"counters_held_elsewhere": True}))
     collector = node.collector(*QUICKLY, *LIVE, *PROMETHEUS)
