@@ -222,7 +222,7 @@ class ProcessAssembler final : public ProfileIndices {
     if (kernel.name.empty()) kernel.name = function_name(kernel.demangled);
     if (const auto name = graph_names_.find(kernel_id); name != graph_names_.end()) {
       // Its number, from "graph 7", still tells it from others that get this name.
-      kernel.code = std::strtoull(kernel.demangled.c_str() + kernel.demangled.rfind(' ') + 1, nullptr, 0);
+      kernel.code = std::strtoull(&kernel.demangled[kernel.demangled.rfind(' ') + 1], nullptr, 0);
       kernel.mangled.clear();
       kernel.name = kernel.demangled = name->second;
     }

@@ -292,16 +292,18 @@ TEST_CASE("steps: filters narrow the kernels, and leave the steps whole") {
 }
 
 TEST_CASE("steps: a graph is named after its range and shape") {
-  Program p;
-  p.repeat(3, [&] {
-    p.range("decode", [&] {
-      p.graph("graph 8", [&] {
-        p.launch("small", 10, 4);
-        p.launch("large", 90, 32);
+  for (const char* given : {"graph 8", "unnumbered"}) {
+    Program p;
+    p.repeat(3, [&] {
+      p.range("decode", [&] {
+        p.graph(given, [&] {
+          p.launch("small", 10, 4);
+          p.launch("large", 90, 32);
+        });
       });
     });
-  });
-  CHECK(p.profile().kernels.at(0).name == "decode graph (2 kernels, grid 32)");
+    CHECK(p.profile().kernels.at(0).name == "decode graph (2 kernels, grid 32)");
+  }
 }
 
 }  // namespace
