@@ -83,8 +83,8 @@ void set_inputs(OperatorReport& row, const CallFrame& frame) {
 
 class Attributor {
  public:
-  explicit Attributor(const Profile& profile)
-      : profile_(profile), origins_(origins_of(profile.frames)), sources_(profile) {}
+  Attributor(const Profile& profile, const std::vector<FrameOrigin>& origins)
+      : profile_(profile), origins_(origins), sources_(profile) {}
 
   void add_kernel(std::size_t index, const KernelReport& row) {
     const Kernel& kernel = profile_.kernels[index];
@@ -198,7 +198,7 @@ class Attributor {
   }
 
   const Profile& profile_;
-  const std::vector<FrameOrigin> origins_;
+  const std::vector<FrameOrigin>& origins_;
   SourceFiles sources_;
   CallersReport report_;
   std::map<std::pair<std::string, std::uint32_t>, std::size_t> callers_;
@@ -245,14 +245,15 @@ CallersReport callers_of(const Profile& profile, std::span<const KernelReport> k
       std::any_of(profile.kernels.begin(), profile.kernels.end(),
                   [](const Kernel& kernel) { return kernel.name.starts_with("triton_"); });
   if (profile.frames.size() == 1 && !has_inductors) return {};
-  Attributor attributor(profile);
+  const std::vector<FrameOrigin> origins = origins_of(profile.frames);
+  Attributor attributor(profile, origins);
   for (std::size_t index = 0; index < profile.kernels.size(); ++index)
     attributor.add_kernel(index, kernel_rows[index]);
   CallersReport report = std::move(attributor).finish(total_ns);
   report.utilisation = flops_utilisation(profile, report, total_ns);
   add_line_findings(profile, report);
   report.notes = floor_notes(profile, report);
-  report.stacks = time_by_stack(profile, report);
+  report.stacks = time_by_stack(profile, origins, report);
   return report;
 }
 

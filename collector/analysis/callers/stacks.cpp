@@ -2,11 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "collector/analysis/callers/frames.hpp"
-
 namespace lightgap::analysis {
 
-std::vector<StackNode> time_by_stack(const Profile& profile, const CallersReport& report) {
+std::vector<StackNode> time_by_stack(const Profile& profile, const std::vector<FrameOrigin>& origins,
+                                     const CallersReport& report) {
   constexpr double kLeastShare = 1e-4;
   constexpr std::size_t kMostDepth = 160;
   if (profile.frames.size() == 1) return {};
@@ -22,7 +21,6 @@ std::vector<StackNode> time_by_stack(const Profile& profile, const CallersReport
     return entry->second;
   };
 
-  const std::vector<FrameOrigin> origins = origins_of(profile.frames);
   std::vector<std::size_t> node_of(profile.frames.size());
   for (std::size_t index = 1; index < profile.frames.size(); ++index) {
     const CallFrame& frame = profile.frames[index];
