@@ -30,6 +30,13 @@ Spread spread_of(const Durations& durations) {
           durations.quantile(1)};
 }
 
+std::optional<double> upper_median_of(std::vector<double> values) {
+  if (values.empty()) return std::nullopt;
+  const auto middle = values.begin() + std::ssize(values) / 2;
+  std::ranges::nth_element(values, middle);
+  return *middle;
+}
+
 void add_to(std::optional<double>& total, std::optional<double> value) {
   if (value) total = total.value_or(0) + *value;
 }

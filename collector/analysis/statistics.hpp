@@ -13,6 +13,9 @@ Spread spread_of(std::vector<double> values);
 
 Spread spread_of(const Durations& durations);
 
+// One of the values: of an even number, the larger of the middle two. Null if there is none.
+std::optional<double> upper_median_of(std::vector<double> values);
+
 // Adds to a total that stays unknown until something known is added.
 void add_to(std::optional<double>& total, std::optional<double> value);
 

@@ -6,26 +6,26 @@
 #include <cmath>
 #include <set>
 
+#include "collector/analysis/statistics.hpp"
+
 namespace lightgap::diffing {
 namespace {
 
 constexpr std::size_t kFewestInARhythm = 4;
 
-std::uint64_t median_of(const std::vector<StepTime>& steps, std::uint64_t (StepTime::*figure)() const) {
-  std::vector<std::uint64_t> values;
-  for (const StepTime& step : steps) values.push_back((step.*figure)());
-  const auto middle = values.begin() + std::ssize(values) / 2;
-  std::ranges::nth_element(values, middle);
-  return *middle;
+double usual_ns(const std::vector<StepTime>& steps, std::uint64_t (StepTime::*figure)() const) {
+  std::vector<double> values;
+  for (const StepTime& step : steps) values.push_back(static_cast<double>((step.*figure)()));
+  return analysis::upper_median_of(std::move(values)).value_or(0);
 }
 
 // Those that idle for a whole step longer than usual, by position.
 std::vector<std::size_t> paused_among(const std::vector<StepTime>& steps) {
-  const std::uint64_t longest_usual_ns =
-      median_of(steps, &StepTime::idle_ns) + median_of(steps, &StepTime::duration_ns);
+  const double longest_usual_ns =
+      usual_ns(steps, &StepTime::idle_ns) + usual_ns(steps, &StepTime::duration_ns);
   std::vector<std::size_t> paused;
   for (std::size_t at = 0; at < steps.size(); ++at) {
-    if (steps[at].idle_ns() > longest_usual_ns) paused.push_back(at);
+    if (static_cast<double>(steps[at].idle_ns()) > longest_usual_ns) paused.push_back(at);
   }
   return paused;
 }

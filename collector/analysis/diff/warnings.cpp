@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <algorithm>
 #include <cmath>
 #include <set>
 
 #include "collector/analysis/diff/sides.hpp"
+#include "collector/analysis/statistics.hpp"
 #include "collector/model/names.hpp"
 #include "collector/model/wording.hpp"
 
@@ -69,12 +69,6 @@ Warning gpus_differ(const Diff& diff) {
   return std::nullopt;
 }
 
-std::optional<double> median_of(std::vector<double> values) {
-  if (values.empty()) return std::nullopt;
-  std::sort(values.begin(), values.end());
-  return values[values.size() / 2];
-}
-
 std::optional<double> measured_hertz(const Report& report, const Clock& clock) {
   std::vector<double> rates;
   for (const KernelReport& row : report.kernels) {
@@ -83,7 +77,7 @@ std::optional<double> measured_hertz(const Report& report, const Clock& clock) {
       if (found != row.metrics.end() && found->second > 0) rates.push_back(found->second);
     }
   }
-  return median_of(std::move(rates));
+  return analysis::upper_median_of(std::move(rates));
 }
 
 std::optional<double> rated_hertz(const Report& report, const Clock& clock) {
@@ -93,7 +87,7 @@ std::optional<double> rated_hertz(const Report& report, const Clock& clock) {
     if (found != device.attributes.end() && found->second > 0)
       rates.push_back(found->second * kHertzPerKilohertz);
   }
-  return median_of(std::move(rates));
+  return analysis::upper_median_of(std::move(rates));
 }
 
 Warning clocks_differ(const Diff& diff) {
